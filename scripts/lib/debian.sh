@@ -1,0 +1,97 @@
+# shellcheck shell=bash
+# Debian packages of any architecture, unpacked into a cache and never installed.
+#
+# apt runs on the machine's own sources with a state of its own for each architecture, so this needs
+# no root and leaves dpkg's list of architectures alone. Dependencies are not followed. A cached
+# package is never fetched again: remove $DEBIAN_CACHE to move on to newer versions.
+#
+# Source this under `set -e` and `shopt -s inherit_errexit`.
+
+# shellcheck source=scripts/lib/require.sh
+source "${BASH_SOURCE[0]%/*}/require.sh"
+
+DEBIAN_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/corewind/debian
+
+# debian_package ARCH PACKAGE: prints the directory that holds the package's files.
+debian_package() {
+    local directory=$DEBIAN_CACHE/$1/packages/$2
+    [[ -d $directory ]] || _debian_locked _debian_fetch "$1" "$2" "$directory" >&2
+    echo "$directory"
+}
+
+# debian_copy ARCH TREE PACKAGE...: lays the packages' files over TREE.
+debian_copy() {
+    local arch=$1 tree=$2 package directory
+    mkdir -p "$tree"
+    for package in "${@:3}"; do
+        directory=$(debian_package "$arch" "$package")
+        cp -a "$directory/." "$tree"
+    done
+}
+
+# debian_kernel ARCH [METAPACKAGE]: prints the directory of the kernel that the metapackage stands
+# for. The default is the cloud kernel, the smallest one that has virtio.
+debian_kernel() {
+    local arch=$1 metapackage=${2:-linux-image-cloud-$1} directory image
+    directory=$(debian_package "$arch" "$metapackage")
+    image=$(grep -oP '^Depends: \Klinux-image-[^ ,]+' "$directory.control") ||
+        die "$metapackage:$arch does not depend on a kernel image"
+    debian_package "$arch" "$image"
+}
+
+# _debian_locked COMMAND...: apt fails on a busy lock where a second script should wait.
+_debian_locked() (
+    require flock util-linux
+    mkdir -p "$DEBIAN_CACHE"
+    exec 9>"$DEBIAN_CACHE/lock"
+    flock 9
+    "$@"
+)
+
+# _debian_fetch ARCH PACKAGE DIRECTORY: the directory appears whole or not at all.
+_debian_fetch() {
+    local arch=$1 package=$2 directory=$3 download=$DEBIAN_CACHE/$1/download
+    [[ ! -d $directory ]] || return 0
+    require apt-get apt
+    require dpkg-deb dpkg
+    echo "fetching $package:$arch"
+    _debian_update "$arch"
+    rm -rf "$download"
+    mkdir -p "$download" "${directory%/*}"
+    (cd "$download" && _debian_apt "$arch" download "$package") ||
+        die "cannot download $package:$arch from this machine's apt sources"
+    dpkg-deb --extract "$download"/*.deb "$download/files"
+    dpkg-deb --field "$download"/*.deb >"$directory.control"
+    mv "$download/files" "$directory"
+    rm -r "$download"
+}
+
+# _debian_update ARCH: mirrors drop superseded versions, so lists over an hour old are renewed.
+_debian_update() {
+    local state=$DEBIAN_CACHE/$1/apt
+    [[ -z $(find "$state/updated" -mmin -60 2>/dev/null) ]] || return 0
+    mkdir -p "$state/lists/partial" "$state/cache/archives/partial"
+    touch "$state/status"
+    _debian_apt_config "$1" "$state" >"$state/config"
+    _debian_apt "$1" update --error-on=any || die "cannot read the apt sources for $1"
+    touch "$state/updated"
+}
+
+# _debian_apt_config ARCH STATE: the machine's update hooks go, because they act on its own state.
+_debian_apt_config() {
+    cat <<CONFIG
+#clear APT::Architectures;
+#clear APT::Update;
+APT::Architecture "$1";
+APT::Architectures { "$1"; };
+APT::Sandbox::User "$(id -un)";
+Acquire::Languages "none";
+Dir::Cache "$2/cache";
+Dir::State "$2";
+Dir::State::status "$2/status";
+CONFIG
+}
+
+_debian_apt() {
+    apt-get -qq --config-file "$DEBIAN_CACHE/$1/apt/config" "${@:2}"
+}
