@@ -1,0 +1,51 @@
+// What the unwinder knows of x86-64. arm64.h defines the same names.
+
+#pragma once
+
+#include "../memory.h"
+#include "amd64_abi.h"
+
+#define REGISTERS AMD64_REGISTERS
+#define SP AMD64_SP
+#define PC AMD64_PC
+#define CALLEE_SAVED AMD64_CALLEE_SAVED
+#define SIGCONTEXT_OFFSET AMD64_SIGCONTEXT_OFFSET
+
+#define PT_REGS_WORDS 21
+#define PT_REGS_CS 17
+#define USER64_CS 0x33
+
+struct thread_struct {
+    uint64_t fsbase;
+} KERNEL_STRUCT;
+
+INLINE uint64_t thread_tls_base(const struct thread_struct *thread)
+{
+    return thread->fsbase;
+}
+
+INLINE bool in_user64_mode(const uint64_t *pt_regs)
+{
+    return (pt_regs[PT_REGS_CS] & 0xffff) == USER64_CS;
+}
+
+// Whether the last `length` of these 8 bytes start like `call r/m64`, which is FF /2.
+INLINE bool ends_in_indirect_call(uint64_t code, uint32_t length)
+{
+    return (code >> (64 - 8 * length) & 0x38ff) == 0x10ff;
+}
+
+// For a program counter outside all code: did a call put it there, and not a `ret` to garbage?
+// The psABI (3.2.2) has rsp + 8 a multiple of 16 on entry to a function, so rsp is one after `ret`.
+INLINE bool arrived_by_call(struct walk *walk)
+{
+    const uint64_t sp = walk->registers.value[SP];
+    if (sp % 16 != 8 || !read_word(walk, sp) || !read_word(walk, walk->word - 8))
+        return false;
+
+    const uint64_t code = walk->word;
+    const bool direct_call = (code >> 24 & 0xff) == 0xe8; // To a tail call or the PLT.
+    return direct_call || ends_in_indirect_call(code, 2) || ends_in_indirect_call(code, 3) ||
+           ends_in_indirect_call(code, 4) || ends_in_indirect_call(code, 6) ||
+           ends_in_indirect_call(code, 7);
+}

@@ -1,0 +1,55 @@
+// What the unwinder knows of arm64. amd64.h defines the same names.
+
+#pragma once
+
+#include "../memory.h"
+#include "arm64_abi.h"
+
+#define REGISTERS ARM64_REGISTERS
+#define SP ARM64_SP
+#define PC ARM64_PC
+#define CALLEE_SAVED ARM64_CALLEE_SAVED
+#define SIGCONTEXT_OFFSET ARM64_SIGCONTEXT_OFFSET
+
+#define PT_REGS_WORDS 34
+#define PT_REGS_PSTATE 33
+#define PSTATE_MODE 0x1f // All clear for AArch64 at EL0.
+
+struct thread_struct {
+    struct {
+        uint64_t tp_value;
+    } KERNEL_STRUCT uw;
+} KERNEL_STRUCT;
+
+INLINE uint64_t thread_tls_base(const struct thread_struct *thread)
+{
+    return thread->uw.tp_value;
+}
+
+INLINE bool in_user64_mode(const uint64_t *pt_regs)
+{
+    return (pt_regs[PT_REGS_PSTATE] & PSTATE_MODE) == 0;
+}
+
+INLINE bool register_holds(struct walk *walk, uint32_t number, uint64_t value)
+{
+    return load_register(walk, number) == END_NONE && walk->word == value;
+}
+
+// For a program counter outside all code: did a call put it there, so that the link register is
+// its return address? After a `ret` to garbage the two are equal; after a jump it is stale.
+INLINE bool arrived_by_call(struct walk *walk)
+{
+    const uint64_t pc = walk->registers.value[PC];
+    if (load_register(walk, ARM64_LR) != END_NONE || walk->word == pc ||
+        !read_word(walk, walk->word - 8))
+        return false;
+
+    const uint32_t instruction = (uint32_t)(walk->word >> 32);
+    const bool blr = (instruction & 0xfffffc1f) == 0xd63f0000;
+    const bool bl = (instruction & 0xfc000000) == 0x94000000;
+    if (blr && register_holds(walk, instruction >> 5 & 31, pc))
+        return true;
+    // Tail calls and PLT entries jump through x16 or x17.
+    return (bl || blr) && (register_holds(walk, 16, pc) || register_holds(walk, 17, pc));
+}

@@ -1,0 +1,75 @@
+// Reading the process: its memory, and registers that were saved there.
+
+#pragma once
+
+#include "records.h"
+
+// Whether the host wants a read of [first, last] to fail.
+FUNCTION int is_injected_fault(uint64_t first, uint64_t last)
+{
+    struct replay *input = array_element(&replay, 0);
+    int overlaps = 0;
+    for (uint32_t i = 0; input && i < MAX_FAULTS && i < input->fault_count; i++) {
+        struct fault *fault = &input->faults[i];
+        if (fault->first <= last && first <= fault->last) {
+            fault->was_read = 1;
+            overlaps = 1;
+        }
+    }
+    return overlaps;
+}
+
+// Every read of the process goes through here.
+INLINE bool read_process(struct walk *walk, void *out, uint32_t size, uint64_t address)
+{
+    const bool failed = (config.replay && is_injected_fault(address, address + size - 1)) ||
+                        bpf_probe_read_user(out, size, (const void *)address) != 0;
+    walk->counts[COUNTER_FAILED_READS] += failed;
+    return !failed;
+}
+
+// Reads 8 bytes into walk->word, and returns whether it could.
+FUNCTION int read_word(struct walk *walk, uint64_t address)
+{
+    REQUIRE(walk, false);
+
+    const uint64_t window_address = address & ~(WINDOW_SIZE - 1);
+    const bool aligned = address % sizeof(uint64_t) == 0;
+    if (aligned && window_address != walk->window_address) {
+        walk->counts[COUNTER_WINDOW_READS]++;
+        walk->window_address = window_address;
+        walk->window_readable = read_process(walk, walk->window, WINDOW_SIZE, window_address);
+    }
+
+    bool succeeded = true;
+    if (aligned && walk->window_readable) {
+        walk->word = walk->window[address / sizeof(uint64_t) % WINDOW_WORDS];
+    } else {
+        walk->counts[COUNTER_SMALL_READS]++;
+        succeeded = read_process(walk, &walk->word, sizeof walk->word, address);
+    }
+    explain_read(walk, address, succeeded);
+    return succeeded;
+}
+
+// Puts a register of the frame in hand into walk->word. A saved register is read only now, so a
+// slot that no rule needs costs nothing and cannot stop the walk.
+FUNCTION enum end load_register(struct walk *walk, uint64_t number)
+{
+    REQUIRE(walk, END_CORRUPT_TABLE);
+    if (number >= MAX_REGISTERS)
+        return END_CORRUPT_TABLE;
+
+    struct registers *registers = &walk->registers;
+    const uint64_t mask = bit((uint32_t)number);
+    if (!(registers->known & mask))
+        return END_REGISTER_UNKNOWN;
+    if (registers->spilled & mask) {
+        if (!read_word(walk, registers->value[number]))
+            return END_READ_FAILED;
+        registers->value[number] = walk->word;
+        registers->spilled &= ~mask;
+    }
+    walk->word = registers->value[number];
+    return END_NONE;
+}

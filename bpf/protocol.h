@@ -1,0 +1,168 @@
+// What the unwinder and its host exchange: load-time constants, map contents and records.
+// The layouts are the same for both target architectures and on every engine.
+
+#pragma once
+
+#include <stdint.h>
+
+#include "outcomes.h"
+#include "rule.h"
+
+#define MAX_FRAMES 1024
+
+// Fixed when the object is loaded, so the verifier drops the branches not taken.
+struct config {
+    uint8_t replay;  // Start from the `replay` map, not from the perf context.
+    uint8_t explain; // Send a record for every rule, read and step.
+    uint8_t unused[6];
+    uint64_t pac_mask; // In production, the bits that pointer authentication uses.
+};
+
+// The programs that are reached by tail call. PROGRAM(slot in the program array, function)
+#define TAIL_PROGRAMS(PROGRAM)         \
+    PROGRAM(PROGRAM_WALK, walk_native) \
+    PROGRAM(PROGRAM_REPORT, report_trace)
+
+#define PROGRAM_CONSTANT(constant, function) constant,
+enum program {
+    TAIL_PROGRAMS(PROGRAM_CONSTANT) PROGRAM_COUNT
+};
+#undef PROGRAM_CONSTANT
+
+struct registers {
+    uint64_t value[MAX_REGISTERS];
+    uint64_t known;   // Bit n: register n can be had.
+    uint64_t spilled; // Bit n: value[n] is the address that holds it, which nobody has read yet.
+};
+
+// The thread to unwind.
+struct start_state {
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t tls_base;
+    uint64_t pac_mask;
+    struct registers registers;
+};
+
+#define MAX_FAULTS 64
+
+struct fault {
+    uint64_t first;
+    uint64_t last;
+    uint64_t was_read; // Set by the unwinder.
+};
+
+struct replay {
+    struct start_state start;
+    uint64_t fault_count;
+    struct fault faults[MAX_FAULTS];
+};
+
+// An LPM trie compares bytes from the first, so both fields are big-endian.
+struct mapping_key {
+    uint32_t prefix_length;
+    uint32_t pid;
+    uint64_t address;
+};
+
+#define MAPPING_KEY_BITS 96
+
+struct mapping {
+    uint64_t first;
+    uint64_t last;
+    uint64_t bias;    // Address in the process, less address in the ELF file.
+    uint32_t id;      // The host's name for it; frames carry it back.
+    uint32_t table;   // 0 if there is none.
+    uint32_t rule;    // Without a table, the one rule for all of it.
+    uint32_t is_code; // If not, `rule` is that of a function's first instruction.
+};
+
+struct page_key {
+    uint64_t number; // ELF address >> PAGE_BITS
+    uint64_t table;
+};
+
+struct page {
+    uint32_t first_row;
+    uint32_t row_count;
+};
+
+// The kernel pads array elements to 8 bytes, so rows are stored in blocks.
+#define ROWS_PER_BLOCK 1024
+
+struct row_block {
+    uint32_t rows[ROWS_PER_BLOCK];
+};
+
+struct counters {
+    uint64_t events[COUNTER_COUNT];
+    uint64_t ends[END_COUNT];
+};
+
+// Every record in the ring buffer starts with one of these, as a uint32_t.
+enum record_type {
+    RECORD_TRACE,
+    RECORD_REQUEST,
+    RECORD_RULE,
+    RECORD_READ,
+    RECORD_STEP,
+};
+
+enum frame_flag {
+    FRAME_EXACT = 1 << 0,      // The leaf, or interrupted by a signal.
+    FRAME_TRAMPOLINE = 1 << 1, // A signal trampoline.
+};
+
+struct trace_frame {
+    uint64_t address; // In the process: the program counter, less 1 unless it is exact.
+    uint32_t mapping;
+    uint32_t flags;
+};
+
+// Sent with only the frames in use.
+struct trace {
+    uint32_t type;
+    uint32_t end;
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t frame_count;
+    struct trace_frame frames[MAX_FRAMES];
+};
+
+enum request_kind {
+    REQUEST_MAPPING, // Say what is mapped at the address.
+    REQUEST_PAGE,    // Load the table page that covers it.
+    REQUEST_GAP,     // It has no unwind data: look at its code.
+};
+
+struct request {
+    uint32_t type;
+    uint32_t kind;
+    uint32_t pid;
+    uint32_t mapping; // Unless that is what is asked for.
+    uint64_t address; // In the process.
+};
+
+// With config.explain: the rule chosen for the newest frame.
+struct rule_record {
+    uint32_t type;
+    uint32_t rule;
+    uint64_t row_address; // In the ELF file.
+    struct trace_frame frame;
+};
+
+// With config.explain: a word that the walk asked for.
+struct read_record {
+    uint32_t type;
+    uint32_t succeeded;
+    uint64_t address;
+    uint64_t value;
+};
+
+// With config.explain: the caller's registers after a rule was applied.
+struct step_record {
+    uint32_t type;
+    uint32_t unused;
+    uint64_t cfa;
+    struct registers registers;
+};

@@ -1,0 +1,71 @@
+// Where a walk starts: at the sampled thread in production, at the host's choice in replay.
+
+#pragma once
+
+#include "step.h"
+
+struct task_struct {
+    void *mm;
+    struct thread_struct thread;
+} KERNEL_STRUCT;
+
+INLINE enum end start_from_replay(struct walk *walk)
+{
+    const struct replay *input = array_element(&replay, 0);
+    REQUIRE(input, END_CORRUPT_TABLE);
+    walk->trace.pid = input->start.pid;
+    walk->trace.tid = input->start.tid;
+    walk->tls_base = input->start.tls_base;
+    walk->pac_mask = input->start.pac_mask;
+    walk->registers = input->start.registers;
+    return END_NONE;
+}
+
+// A perf context starts with the registers at the sample. If that landed in the kernel, the user
+// registers are the ones saved on the way in.
+INLINE enum end start_from_sample(struct walk *walk, const volatile uint64_t *context)
+{
+    const uint64_t pid_and_tid = bpf_get_current_pid_tgid();
+    walk->trace.pid = (uint32_t)(pid_and_tid >> 32);
+    walk->trace.tid = (uint32_t)pid_and_tid;
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!task->mm)
+        return END_NO_USER_STATE;
+
+    // The window is free until the first read. The verifier allows only constant offsets into a
+    // context, hence the unrolling.
+    uint64_t *pt_regs = walk->window;
+#pragma GCC unroll 64
+    for (uint32_t i = 0; i < PT_REGS_WORDS; i++)
+        pt_regs[i] = context[i];
+    if (!in_user64_mode(pt_regs) &&
+        (bpf_probe_read_kernel(pt_regs, PT_REGS_WORDS * sizeof *pt_regs,
+                               (const void *)bpf_task_pt_regs(task)) != 0 ||
+         !in_user64_mode(pt_regs)))
+        return END_NO_USER_STATE;
+
+#define COPY(name, number, word, sigcontext_word) walk->registers.value[number] = pt_regs[word];
+    REGISTERS(COPY)
+#undef COPY
+    walk->registers.known = ALL_REGISTERS;
+    walk->registers.spilled = 0;
+    walk->tls_base = thread_tls_base(&task->thread);
+    walk->pac_mask = config.pac_mask;
+    return END_NONE;
+}
+
+INLINE enum end start(struct walk *walk, const void *context)
+{
+    walk->exact = true;
+    walk->trace.type = RECORD_TRACE;
+    walk->trace.frame_count = 0;
+    __builtin_memset(walk->counts, 0, sizeof walk->counts);
+
+    // Values that match no address, table or window.
+    walk->mapping.first = 1;
+    walk->mapping.last = 0;
+    walk->page_key.table = 0;
+    walk->window_address = 1;
+
+    return config.replay ? start_from_replay(walk) : start_from_sample(walk, context);
+}

@@ -1,0 +1,161 @@
+// Applying a rule: from the registers of a frame to those of its caller.
+
+#pragma once
+
+#include "memory.h"
+
+#include TARGET_HEADER
+
+#define TRY(call)                     \
+    do {                              \
+        const enum end end_ = (call); \
+        if (end_ != END_NONE)         \
+            return end_;              \
+    } while (0)
+
+#define ALL_REGISTERS (bit(PC + 1) - 1)
+
+INLINE uint64_t displace(uint64_t address, int32_t offset)
+{
+    return address + (uint64_t)(int64_t)offset;
+}
+
+// Sets walk->cfa.
+FUNCTION enum end find_cfa(struct walk *walk, const struct cfa *cfa)
+{
+    REQUIRE(walk, END_CORRUPT_TABLE);
+    REQUIRE(cfa, END_CORRUPT_TABLE);
+    TRY(load_register(walk, cfa->base));
+    walk->cfa = displace(walk->word, cfa->offset);
+
+    switch (cfa->kind) {
+    case CFA_REGISTER:
+        return END_NONE;
+    case CFA_PLT:
+        // A lazy PLT entry is 16 bytes, and pushes one word on its way to the resolver.
+        if (walk->registers.value[PC] % 16 >= (uint32_t)cfa->addend)
+            walk->cfa += 8;
+        return END_NONE;
+    case CFA_DEREF:
+        if (cfa->scale) {
+            TRY(load_register(walk, cfa->index));
+            walk->cfa += walk->word * cfa->scale;
+        }
+        if (!read_word(walk, walk->cfa))
+            return END_READ_FAILED;
+        walk->cfa = displace(walk->word, cfa->addend);
+        return END_NONE;
+    default:
+        return END_CORRUPT_TABLE;
+    }
+}
+
+// Puts base + offset into walk->word: the value itself, or the address of its slot.
+INLINE enum end locate(struct walk *walk, const struct location *location)
+{
+    if (location->kind != LOCATION_VALUE && location->kind != LOCATION_SLOT)
+        return END_REGISTER_UNKNOWN;
+    if (location->base == BASE_CFA)
+        walk->word = walk->cfa;
+    else
+        TRY(load_register(walk, location->base));
+    walk->word = displace(walk->word, location->offset);
+    return END_NONE;
+}
+
+// Replaces all registers but the program counter with the caller's. One that cannot be located
+// becomes unknown, which matters only if a later rule needs it.
+FUNCTION enum end restore_saved(struct walk *walk, const struct rule *rule)
+{
+    REQUIRE(walk, END_CORRUPT_TABLE);
+    REQUIRE(rule, END_CORRUPT_TABLE);
+
+    uint64_t listed = 0;
+    uint64_t located = 0;
+    uint64_t in_slots = 0;
+    for (uint32_t i = 0; i < MAX_SAVED && i < rule->saved_count; i++) {
+        const struct location *location = &rule->saved[i];
+        const uint64_t mask = bit(location->target);
+        listed |= mask;
+        if (locate(walk, location) == END_NONE)
+            located |= mask;
+        if (location->kind == LOCATION_SLOT)
+            in_slots |= mask;
+        walk->staged[i] = walk->word;
+    }
+
+    struct registers *registers = &walk->registers;
+    const uint64_t kept = CALLEE_SAVED & ~listed;
+    registers->known = (registers->known & kept) | located | (bit(SP) & ~listed) | bit(PC);
+    registers->spilled = (registers->spilled & kept) | in_slots;
+    registers->value[SP] = walk->cfa;
+    for (uint32_t i = 0; i < MAX_SAVED && i < rule->saved_count; i++) {
+        uint64_t target = rule->saved[i].target;
+        OPAQUE(target);
+        if (target >= MAX_REGISTERS)
+            return END_CORRUPT_TABLE;
+        registers->value[target] = walk->staged[i];
+    }
+    return load_register(walk, SP);
+}
+
+// The kernel saved every register, and the interrupted code may have its CFA or its return
+// address in any of them.
+INLINE enum end restore_sigcontext(struct walk *walk)
+{
+    struct registers *registers = &walk->registers;
+    const uint64_t sigcontext = registers->value[SP] + SIGCONTEXT_OFFSET;
+#define LOCATE(name, number, pt_regs_word, word) \
+    registers->value[number] = sigcontext + (word) * sizeof(uint64_t);
+    REGISTERS(LOCATE)
+#undef LOCATE
+    registers->known = registers->spilled = ALL_REGISTERS;
+    TRY(load_register(walk, SP));
+    walk->cfa = walk->word;
+    return load_register(walk, PC);
+}
+
+// A caller's frame lies above its callee's. That is what ends a cycle of saved frame pointers.
+INLINE bool made_progress(const struct walk *walk, const struct rule *rule, uint64_t callee_sp,
+                          uint64_t callee_pc)
+{
+    const uint64_t sp = walk->registers.value[SP];
+    const bool may_change_stacks = rule->flags & RULE_INTERRUPTS || sp != walk->cfa;
+    const bool may_be_frameless = walk->exact || rule->return_address.kind == LOCATION_VALUE;
+    return sp > callee_sp || may_change_stacks ||
+           (sp == callee_sp && may_be_frameless && walk->registers.value[PC] != callee_pc);
+}
+
+INLINE enum end restore_caller(struct walk *walk, const struct rule *rule)
+{
+    const uint64_t callee_sp = walk->registers.value[SP];
+    const uint64_t callee_pc = walk->registers.value[PC];
+
+    TRY(find_cfa(walk, &rule->cfa));
+    TRY(locate(walk, &rule->return_address));
+    if (rule->return_address.kind == LOCATION_SLOT && !read_word(walk, walk->word))
+        return END_READ_FAILED;
+    // Stripping an address that was never signed changes nothing, so rules need not say.
+    const uint64_t return_address = walk->word & ~walk->pac_mask;
+
+    TRY(restore_saved(walk, rule));
+    walk->registers.value[PC] = return_address;
+    return made_progress(walk, rule, callee_sp, callee_pc) ? END_NONE : END_STACK_LOOP;
+}
+
+FUNCTION enum end apply_rule(struct walk *walk, const struct rule *rule)
+{
+    REQUIRE(walk, END_CORRUPT_TABLE);
+    REQUIRE(rule, END_CORRUPT_TABLE);
+    if (rule->kind != RULE_STEP)
+        return rule->end != END_NONE ? rule->end : END_CORRUPT_TABLE;
+
+    if (rule->flags & RULE_SIGCONTEXT)
+        TRY(restore_sigcontext(walk));
+    else
+        TRY(restore_caller(walk, rule));
+    walk->exact = rule->flags & RULE_INTERRUPTS;
+    walk->counts[COUNTER_SIGNAL_FRAMES] += walk->exact;
+    explain_step(walk);
+    return END_NONE;
+}

@@ -1,0 +1,87 @@
+// The unwinder's programs. TARGET_HEADER names the architecture whose stacks they walk.
+//
+//     on_sample  ->  walk_native  ->  report_trace
+//
+// Each arrow is a tail call, which leaves room for a language runtime's program before the report.
+
+#include "lookup.h"
+#include "start.h"
+#include "step.h"
+
+// Adds the frame in hand to the trace, and moves to its caller.
+FUNCTION enum end unwind_frame(struct walk *walk)
+{
+    REQUIRE(walk, END_CORRUPT_TABLE);
+
+    // A call can be a function's last instruction, so a return address is looked up one byte back.
+    const uint64_t pc = walk->registers.value[PC];
+    const uint64_t address = walk->exact ? pc : pc - 1;
+    if (!walk->exact && pc == 0)
+        return END_ZERO_RETURN_ADDRESS;
+    TRY(find_mapping(walk, address));
+    if (!walk->mapping.is_code && !walk->exact)
+        return END_BAD_RETURN_ADDRESS;
+
+    uint64_t index = walk->trace.frame_count;
+    OPAQUE(index);
+    if (index >= MAX_FRAMES)
+        return END_TRUNCATED;
+    struct trace_frame *frame = &walk->trace.frames[index];
+    *frame = (struct trace_frame){address, walk->mapping.id, walk->exact ? FRAME_EXACT : 0};
+    walk->trace.frame_count++;
+    walk->counts[COUNTER_FRAMES]++;
+
+    TRY(find_rule(walk, address));
+    const struct rule *rule = array_element(&rules, walk->rule);
+    if (rule && rule->flags & RULE_SIGCONTEXT)
+        frame->flags |= FRAME_TRAMPOLINE;
+    explain_rule(walk, frame);
+    if (!walk->mapping.is_code && !arrived_by_call(walk))
+        return END_NO_MAPPING;
+    return apply_rule(walk, rule);
+}
+
+// The body of bpf_loop, which stops at 1.
+static long unwind_next_frame(uint32_t iteration, void *argument)
+{
+    (void)iteration;
+    struct walk *walk = *(struct walk **)argument;
+    walk->trace.end = unwind_frame(walk);
+    return walk->trace.end != END_NONE;
+}
+
+// Does not return unless the program is missing; then the frames so far are still reported.
+INLINE int continue_in(void *context, struct walk *walk, enum program program)
+{
+    bpf_tail_call(context, &programs, program);
+    walk->trace.end = END_TAIL_CALL_FAILED;
+    report(walk);
+    return 0;
+}
+
+PROGRAM(on_sample)
+{
+    struct walk *walk = array_element(&walks, 0);
+    REQUIRE(walk, 0);
+    walk->trace.end = start(walk, context);
+    return continue_in(context, walk, walk->trace.end ? PROGRAM_REPORT : PROGRAM_WALK);
+}
+
+PROGRAM(walk_native)
+{
+    struct walk *walk = array_element(&walks, 0);
+    REQUIRE(walk, 0);
+    // One turn more than there is room for frames, to tell a full trace from a truncated one.
+    struct walk *argument = walk;
+    bpf_loop(MAX_FRAMES + 1, unwind_next_frame, &argument, 0);
+    return continue_in(context, walk, PROGRAM_REPORT);
+}
+
+PROGRAM(report_trace)
+{
+    (void)context;
+    struct walk *walk = array_element(&walks, 0);
+    if (walk)
+        report(walk);
+    return 0;
+}

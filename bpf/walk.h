@@ -1,0 +1,44 @@
+// The state of one walk up a stack.
+
+#pragma once
+
+#include "platform.h"
+
+// A read of 512 bytes costs the kernel little more than one of 8. Windows are aligned to their
+// size, so none crosses a page.
+#define WINDOW_WORDS 64
+#define WINDOW_SIZE (WINDOW_WORDS * sizeof(uint64_t))
+
+struct walk {
+    struct registers registers; // Those of the frame in hand.
+    uint64_t pac_mask;
+    uint64_t tls_base;
+    bool exact; // The program counter is not a return address.
+
+    // Results of global functions, which can return only one scalar.
+    uint64_t word;        // read_word, load_register
+    uint64_t cfa;         // find_cfa
+    uint32_t rule;        // find_row
+    bool row_ends;        // find_row: the address is the last of its row
+    uint64_t row_address; // find_row
+
+    // The caller's registers, held back while other locations still refer to the callee's.
+    uint64_t staged[MAX_SAVED];
+
+    // Neighbouring frames mostly share these.
+    struct mapping mapping;
+    struct page_key page_key;
+    struct page page;
+    uint64_t window_address;
+    bool window_readable;
+    uint64_t window[WINDOW_WORDS];
+
+    uint32_t counts[COUNTER_COUNT];
+    struct step_record explanation;
+    struct trace trace;
+};
+
+INLINE uint64_t bit(uint32_t number)
+{
+    return 1ULL << (number & 63);
+}
