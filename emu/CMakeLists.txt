@@ -1,0 +1,24 @@
+pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET GLOBAL libelf libzstd zlib jansson nettle)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+list(FILTER sources EXCLUDE REGEX "/emu/(cli|tests)/[^/]*$")
+add_library(corewind_emu STATIC ${sources} $<TARGET_OBJECTS:corewind_native_amd64>
+            $<TARGET_OBJECTS:corewind_native_arm64>)
+target_compile_definitions(corewind_emu PUBLIC _GNU_SOURCE)
+target_compile_options(corewind_emu PRIVATE ${COREWIND_WARNINGS} -Wmissing-prototypes)
+target_include_directories(corewind_emu PUBLIC ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(corewind_emu PUBLIC PkgConfig::LINKED Threads::Threads ${CMAKE_DL_LIBS})
+
+add_dependencies(corewind_emu corewind_bpf_objects)
+set_source_files_properties(engine/object.c PROPERTIES
+    OBJECT_DEPENDS "${COREWIND_BPF_OBJECTS}"
+    COMPILE_OPTIONS "-Wa,-I${PROJECT_BINARY_DIR}/bpf")
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(corewind ${cli_sources})
+target_compile_definitions(corewind PRIVATE COREWIND_VERSION="${PROJECT_VERSION}")
+target_compile_options(corewind PRIVATE ${COREWIND_WARNINGS} -Wmissing-prototypes)
+target_link_libraries(corewind PRIVATE corewind_emu)
+# Nothing calls for the BPF objects by name, and the linker would leave them out.
+target_link_options(corewind PRIVATE -Wl,--undefined=embedded_object)
+set_target_properties(corewind PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,67 @@
+#include "base/arch.h"
+
+#include <elf.h>
+
+#include "bpf/arch/amd64_abi.h"
+#include "bpf/arch/arm64_abi.h"
+
+#define DESCRIBE(name, number, regset_word, sigcontext_word) \
+    [number] = {#name, regset_word, sigcontext_word},
+
+const struct arch arch_amd64 = {
+    .id = ARCH_AMD64,
+    .name = "amd64",
+    .machine = EM_X86_64,
+    .registers = {AMD64_REGISTERS(DESCRIBE)},
+    .sp = AMD64_SP,
+    .pc = AMD64_PC,
+    .callee_saved = AMD64_CALLEE_SAVED,
+    .regset_words = 27,
+    .tls_regset_word = 21, // fs_base
+    .entry_cfa_offset = 8,
+    .entry_return_address = {.kind = LOCATION_SLOT, .base = BASE_CFA, .offset = -8},
+    .sigcontext_offset = AMD64_SIGCONTEXT_OFFSET,
+    .sigreturn_codes =
+        {
+            {9, {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05}}, // mov $15, %rax; syscall
+            {7, {0xb8, 0x0f, 0, 0, 0, 0x0f, 0x05}},             // mov $15, %eax; syscall
+        },
+};
+
+const struct arch arch_arm64 = {
+    .id = ARCH_ARM64,
+    .name = "arm64",
+    .machine = EM_AARCH64,
+    .registers = {ARM64_REGISTERS(DESCRIBE)},
+    .sp = ARM64_SP,
+    .pc = ARM64_PC,
+    .callee_saved = ARM64_CALLEE_SAVED,
+    .regset_words = 34,
+    .has_pointer_authentication = true,
+    .entry_return_address = {.kind = LOCATION_VALUE, .base = ARM64_LR},
+    .sigcontext_offset = ARM64_SIGCONTEXT_OFFSET,
+    .sigreturn_codes =
+        {
+            {8, {0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4}}, // mov x8, #139; svc #0
+            {8, {0x68, 0x11, 0x80, 0x52, 0x01, 0, 0, 0xd4}}, // mov w8, #139; svc #0
+        },
+    .distrusts_trampoline_cfi = true,
+};
+
+const struct arch *arch_for_machine(uint16_t machine)
+{
+    if (machine == arch_amd64.machine)
+        return &arch_amd64;
+    return machine == arch_arm64.machine ? &arch_arm64 : NULL;
+}
+
+const struct arch *arch_of_host(void)
+{
+#if defined(__x86_64__)
+    return &arch_amd64;
+#elif defined(__aarch64__)
+    return &arch_arm64;
+#else
+#error "corewind runs on x86-64 and arm64"
+#endif
+}

@@ -1,0 +1,285 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void descriptor_cleanup(const int *descriptor)
+{
+    if (*descriptor >= 0)
+        close(*descriptor);
+}
+
+struct error *read_at(int descriptor, uint64_t offset, void *out, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t got = TEMP_FAILURE_RETRY(
+            pread(descriptor, (uint8_t *)out + done, size - done, (off_t)(offset + done)));
+        if (got < 0)
+            return error_from_errno("cannot read at 0x%" PRIx64, offset + done);
+        if (got == 0)
+            return error_coded(ENODATA, "cut off at 0x%" PRIx64, offset + done);
+        done += (size_t)got;
+    }
+    return NULL;
+}
+
+struct error *write_at(int descriptor, uint64_t offset, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t put = TEMP_FAILURE_RETRY(
+            pwrite(descriptor, (const uint8_t *)bytes + done, size - done, (off_t)(offset + done)));
+        if (put < 0)
+            return error_from_errno("cannot write");
+        done += (size_t)put;
+    }
+    return NULL;
+}
+
+struct error *read_whole_file(const char *path, struct buffer *out)
+{
+    OWNED(descriptor) const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return error_from_errno("%s", path);
+    for (;;) {
+        vector_reserve(out, 4096);
+        const ssize_t got = TEMP_FAILURE_RETRY(
+            read(descriptor, out->items + out->count, out->capacity - out->count));
+        if (got < 0)
+            return error_from_errno("%s", path);
+        if (got == 0)
+            break;
+        out->count += (size_t)got;
+    }
+    out->items[out->count] = 0;
+    return NULL;
+}
+
+const char *path_base(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *path_directory(const char *path)
+{
+    const int length = (int)(path_base(path) - path);
+    return length == 0 ? copy_text(".") : format("%.*s", length > 1 ? length - 1 : 1, path);
+}
+
+char *path_join(const char *directory, const char *name)
+{
+    size_t length = strlen(directory);
+    while (length > 0 && directory[length - 1] == '/')
+        length--;
+    return format("%.*s/%s", (int)length, directory, name + strspn(name, "/"));
+}
+
+char *path_in_root(const char *root, const char *path)
+{
+    char *resolved = path_join(root, "");
+    const size_t root_length = strlen(resolved) - 1;
+    resolved[root_length] = '\0';
+
+    OWNED(heap) char *pending = copy_text(path);
+    uint32_t links_left = 40; // As in the kernel.
+    for (const char *next = pending; *(next += strspn(next, "/"));) {
+        const int length = (int)strcspn(next, "/");
+        OWNED(heap) char *longer = format("%s/%.*s", resolved, length, next);
+        next += length;
+
+        char target[PATH_MAX] = "";
+        if (strcmp(path_base(longer), "..") == 0) {
+            char *slash = strrchr(resolved + root_length, '/');
+            *(slash ? slash : resolved + root_length) = '\0';
+        } else if (links_left > 0 && readlink(longer, target, sizeof target - 1) > 0) {
+            links_left--;
+            if (target[0] == '/')
+                resolved[root_length] = '\0';
+            char *rest = format("%s/%s", target, next);
+            free(pending);
+            next = pending = rest;
+        } else if (strcmp(path_base(longer), ".") != 0) {
+            free(resolved);
+            resolved = TAKE(longer);
+        }
+    }
+    return resolved;
+}
+
+char *path_in_cache(const char *name)
+{
+    const char *cache = getenv("XDG_CACHE_HOME");
+    if (cache && cache[0] == '/')
+        return format("%s/corewind/%s", cache, name);
+    const char *home = getenv("HOME");
+    return home && home[0] ? format("%s/.cache/corewind/%s", home, name) : NULL;
+}
+
+bool path_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+bool is_directory(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+struct error *make_directories(const char *path)
+{
+    if (is_directory(path))
+        return NULL;
+    OWNED(heap) char *partial = format("%s/", path);
+    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(partial, 0777) != 0 && errno != EEXIST)
+            return error_from_errno("%s: cannot make the directory", partial);
+        *slash = '/';
+    }
+    return NULL;
+}
+
+static int compare_entries(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static bool is_regular_file(const FTSENT *entry)
+{
+    struct stat status;
+    return entry->fts_info == FTS_F ||
+           (entry->fts_info == FTS_SL && stat(entry->fts_path, &status) == 0 &&
+            S_ISREG(status.st_mode));
+}
+
+struct error *list_files(const char *directory, struct strings *paths)
+{
+    char *const roots[] = {(char *)directory, NULL};
+    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, compare_entries);
+    if (!tree)
+        return error_from_errno("%s", directory);
+
+    struct error *error = NULL;
+    for (const FTSENT *entry; !error && (entry = fts_read(tree));) {
+        if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS) {
+            errno = entry->fts_errno;
+            error = error_from_errno("%s", entry->fts_path);
+        } else if (is_regular_file(entry)) {
+            vector_push(paths, copy_text(entry->fts_path));
+        }
+    }
+    fts_close(tree);
+    return error;
+}
+
+struct error *open_scratch_file(int *descriptor)
+{
+    const char *directory = getenv("TMPDIR");
+    directory = directory && directory[0] ? directory : "/tmp";
+    OWNED(heap) char *path = path_join(directory, "corewind-XXXXXX");
+    *descriptor = mkostemp(path, O_CLOEXEC);
+    if (*descriptor < 0)
+        return error_from_errno("%s: cannot make a temporary file", directory);
+    unlink(path);
+    return NULL;
+}
+
+// A hidden name beside the path that no other writer has.
+static char *temporary_name(const char *path)
+{
+    uint64_t unique;
+    if (getrandom(&unique, sizeof unique, 0) != sizeof unique)
+        unique = (uint64_t)gettid();
+    OWNED(heap) char *directory = path_directory(path);
+    return format("%s/.draft-%016" PRIx64, directory, unique);
+}
+
+struct error *draft_open(const char *path, struct draft **out)
+{
+    OWNED(draft) struct draft *draft = NEW(struct draft);
+    draft->descriptor = -1;
+    // Writing to a link means writing to the file that it names.
+    draft->path = realpath(path, NULL);
+    if (!draft->path)
+        draft->path = copy_text(path);
+    struct stat existing;
+    const bool exists = stat(draft->path, &existing) == 0;
+    if (exists && !S_ISREG(existing.st_mode))
+        return error_new("%s: not a regular file", path);
+
+    OWNED(heap) char *directory = path_directory(draft->path);
+    TRY(make_directories(directory));
+    // A file without a name leaves nothing behind after a kill, but gets its name through /proc.
+    if (path_exists("/proc/self/fd"))
+        draft->descriptor = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+    if (draft->descriptor < 0) {
+        draft->temporary_path = temporary_name(draft->path);
+        draft->descriptor =
+            open(draft->temporary_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+    }
+    if (draft->descriptor < 0)
+        return error_from_errno("%s: cannot write", path);
+    if (exists)
+        fchmod(draft->descriptor, existing.st_mode & 0777);
+    *out = TAKE(draft);
+    return NULL;
+}
+
+static int link_draft(const struct draft *draft, const char *path)
+{
+    if (draft->temporary_path)
+        return link(draft->temporary_path, path);
+    OWNED(heap) char *handle = format("/proc/self/fd/%d", draft->descriptor);
+    return linkat(AT_FDCWD, handle, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
+}
+
+struct error *draft_publish(struct draft *draft, enum if_exists if_exists)
+{
+    if (fsync(draft->descriptor) != 0)
+        return error_from_errno("%s: cannot write", draft->path);
+    if (link_draft(draft, draft->path) == 0)
+        return NULL;
+    if (errno == EEXIST && if_exists == IF_EXISTS_FAIL)
+        return error_from_errno("%s", draft->path);
+
+    // The path is taken, or the file system has no hard links.
+    if (!draft->temporary_path) {
+        OWNED(heap) char *temporary_path = temporary_name(draft->path);
+        if (link_draft(draft, temporary_path) != 0)
+            return error_from_errno("%s: cannot write", draft->path);
+        draft->temporary_path = TAKE(temporary_path);
+    }
+    if (renameat2(AT_FDCWD, draft->temporary_path, AT_FDCWD, draft->path,
+                  if_exists == IF_EXISTS_FAIL ? RENAME_NOREPLACE : 0) != 0)
+        return error_from_errno("%s: cannot write", draft->path);
+    return NULL;
+}
+
+void draft_free(struct draft *draft)
+{
+    if (!draft)
+        return;
+    if (draft->temporary_path)
+        unlink(draft->temporary_path);
+    descriptor_cleanup(&draft->descriptor);
+    free(draft->temporary_path);
+    free(draft->path);
+    free(draft);
+}
+
+struct error *write_whole_file(const char *path, const void *bytes, size_t size,
+                               enum if_exists if_exists)
+{
+    OWNED(draft) struct draft *draft = NULL;
+    TRY(draft_open(path, &draft));
+    TRY(error_wrap(write_at(draft->descriptor, 0, bytes, size), "%s", path));
+    return draft_publish(draft, if_exists);
+}

@@ -1,0 +1,69 @@
+// Paths, directories, and writes that either happen whole or leave no trace.
+
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+// OWNED(descriptor): a file descriptor, or -1.
+void descriptor_cleanup(const int *descriptor);
+
+// All of the bytes or an error, which does not name the file. A short file is ENODATA.
+MUST_CHECK struct error *read_at(int descriptor, uint64_t offset, void *out, size_t size);
+MUST_CHECK struct error *write_at(int descriptor, uint64_t offset, const void *bytes, size_t size);
+
+// Appends a file whose size is not known beforehand, such as one in /proc. A NUL follows the
+// bytes, uncounted.
+MUST_CHECK struct error *read_whole_file(const char *path, struct buffer *out);
+
+// The last component, in place.
+const char *path_base(const char *path);
+
+// The caller frees these.
+char *path_directory(const char *path);
+char *path_join(const char *directory, const char *name);
+
+// Where `path` leads if `root` is /: links, absolute ones too, and .. stay inside the root.
+// The caller frees it.
+char *path_in_root(const char *root, const char *path);
+
+// $XDG_CACHE_HOME/corewind/NAME, by default under ~/.cache; NULL if there is no home.
+char *path_in_cache(const char *name);
+
+bool path_exists(const char *path);
+bool is_directory(const char *path);
+
+// Like mkdir -p.
+MUST_CHECK struct error *make_directories(const char *path);
+
+// Appends the regular files at any depth, in sorted order. Links to files count; links to
+// directories are not followed.
+MUST_CHECK struct error *list_files(const char *directory, struct strings *paths);
+
+// A file with no name under $TMPDIR, which vanishes when it is closed.
+MUST_CHECK struct error *open_scratch_file(int *descriptor);
+
+// A file being written, which readers cannot see until it is published. If it is freed before
+// that, or the process dies, whatever was at its path stays as it was.
+struct draft {
+    int descriptor;
+    char *path;
+    char *temporary_path; // NULL while it has no name at all.
+};
+
+// Makes the path's directory if need be.
+MUST_CHECK struct error *draft_open(const char *path, struct draft **out);
+
+enum if_exists {
+    IF_EXISTS_FAIL, // With the code EEXIST.
+    IF_EXISTS_REPLACE,
+};
+
+MUST_CHECK struct error *draft_publish(struct draft *draft, enum if_exists if_exists);
+
+void draft_free(struct draft *draft);
+DEFINE_CLEANUP(draft)
+
+// Drafts and publishes in one go.
+MUST_CHECK struct error *write_whole_file(const char *path, const void *bytes, size_t size,
+                                          enum if_exists if_exists);

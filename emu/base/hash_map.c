@@ -1,0 +1,106 @@
+#include "base/hash_map.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+
+struct hash_entry {
+    struct hash_entry *next;
+    uint64_t hash;
+    size_t key_size;
+    uint8_t bytes[]; // The value, then the key.
+};
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15); // 2^64 over the golden ratio
+    return hash ^ hash >> 32;
+}
+
+uint64_t hash_bytes(const void *bytes, size_t size)
+{
+    const uint8_t *next = bytes;
+    uint64_t hash = size;
+    uint64_t word = 0;
+    for (; size >= sizeof word; size -= sizeof word, next += sizeof word) {
+        memcpy(&word, next, sizeof word);
+        hash = mix(hash, word);
+    }
+    for (word = 0; size > 0; size--)
+        word = word << 8 | *next++;
+    return mix(hash, word);
+}
+
+// The link that points, or would point, to the key's entry.
+static struct hash_entry **find_link(const struct hash_map *map, const void *key, size_t key_size)
+{
+    const uint64_t hash = hash_bytes(key, key_size);
+    struct hash_entry **link = &map->buckets[hash & (map->bucket_count - 1)];
+    while (*link && ((*link)->hash != hash || (*link)->key_size != key_size ||
+                     memcmp((*link)->bytes + map->value_size, key, key_size) != 0))
+        link = &(*link)->next;
+    return link;
+}
+
+static void grow(struct hash_map *map)
+{
+    const size_t bucket_count = map->bucket_count ? map->bucket_count * 2 : 16;
+    struct hash_entry **buckets = allocate(bucket_count, sizeof(struct hash_entry *));
+    for (size_t i = 0; i < map->bucket_count; i++) {
+        while (map->buckets[i]) {
+            struct hash_entry *entry = map->buckets[i];
+            map->buckets[i] = entry->next;
+            entry->next = buckets[entry->hash & (bucket_count - 1)];
+            buckets[entry->hash & (bucket_count - 1)] = entry;
+        }
+    }
+    free(map->buckets);
+    map->buckets = buckets;
+    map->bucket_count = bucket_count;
+}
+
+void *hash_map_find(const struct hash_map *map, const void *key, size_t key_size)
+{
+    struct hash_entry *entry = map->count ? *find_link(map, key, key_size) : NULL;
+    return entry ? entry->bytes : NULL;
+}
+
+void *hash_map_insert(struct hash_map *map, const void *key, size_t key_size)
+{
+    if (map->count >= map->bucket_count)
+        grow(map);
+    struct hash_entry **link = find_link(map, key, key_size);
+    if (!*link) {
+        *link = allocate(1, sizeof **link + map->value_size + key_size);
+        (*link)->hash = hash_bytes(key, key_size);
+        (*link)->key_size = key_size;
+        memcpy((*link)->bytes + map->value_size, key, key_size);
+        map->count++;
+    }
+    return (*link)->bytes;
+}
+
+bool hash_map_remove(struct hash_map *map, const void *key, size_t key_size)
+{
+    struct hash_entry **link = map->count ? find_link(map, key, key_size) : NULL;
+    if (!link || !*link)
+        return false;
+    struct hash_entry *entry = *link;
+    *link = entry->next;
+    free(entry);
+    map->count--;
+    return true;
+}
+
+void hash_map_cleanup(struct hash_map *map)
+{
+    for (size_t i = 0; i < map->bucket_count; i++) {
+        while (map->buckets[i]) {
+            struct hash_entry *entry = map->buckets[i];
+            map->buckets[i] = entry->next;
+            free(entry);
+        }
+    }
+    free(map->buckets);
+    *map = (struct hash_map){.value_size = map->value_size};
+}

@@ -1,0 +1,140 @@
+#include "base/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+// A process can have more small libraries than this one may have descriptors.
+#define LEAST_SIZE_TO_STAY_OPEN (UINT64_C(1) << 20)
+
+struct file_source {
+    struct source source;
+    int descriptor;
+};
+
+// A page fault on a mapped file brings in its neighbours too, which costs far more than a pread.
+static struct error *file_source_read(struct source *source, uint64_t offset, void *out,
+                                      size_t size)
+{
+    const struct file_source *file = (const struct file_source *)source;
+    if (file->descriptor < 0) {
+        memcpy(out, source->image + offset, size);
+        return NULL;
+    }
+    return error_wrap(read_at(file->descriptor, offset, out, size), "%s", source->name);
+}
+
+static void file_source_release(struct source *source)
+{
+    if (source->image)
+        munmap(source->image, source->size);
+    descriptor_cleanup(&((struct file_source *)source)->descriptor);
+}
+
+static const struct source_ops file_ops = {.read = file_source_read,
+                                           .release = file_source_release};
+
+struct error *source_from_descriptor(int descriptor, const char *name, struct source **out)
+{
+    struct file_source *file = NEW(struct file_source);
+    *file = (struct file_source){{.name = copy_text(name), .ops = &file_ops}, descriptor};
+    OWNED(source) struct source *source = &file->source;
+
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return error_from_errno("%s", name);
+    source->size = (uint64_t)status.st_size;
+    if (source->size > 0) {
+        void *image = mmap(NULL, source->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+        if (image == MAP_FAILED)
+            return error_from_errno("%s: cannot map it", name);
+        source->image = image;
+    }
+    if (source->size < LEAST_SIZE_TO_STAY_OPEN) {
+        close(descriptor);
+        file->descriptor = -1;
+    }
+    *out = TAKE(source);
+    return NULL;
+}
+
+struct error *source_open(const char *path, struct source **out)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return error_from_errno("%s", path);
+    if (!S_ISREG(status.st_mode))
+        return error_new("%s: %s, not a regular file", path,
+                         S_ISDIR(status.st_mode) ? "a directory" : "a pipe, socket or device");
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (descriptor < 0)
+        return error_from_errno("%s", path);
+    return source_from_descriptor(descriptor, path, out);
+}
+
+static void buffer_source_release(struct source *source)
+{
+    free(source->image);
+}
+
+struct source *source_from_buffer(struct buffer *buffer, const char *name)
+{
+    static const struct source_ops ops = {.release = buffer_source_release};
+    struct source *source = NEW(struct source);
+    *source = (struct source){
+        .name = copy_text(name), .size = buffer->count, .image = buffer->items, .ops = &ops};
+    *buffer = (struct buffer){0};
+    return source;
+}
+
+void source_free(struct source *source)
+{
+    if (!source)
+        return;
+    source->ops->release(source);
+    free(source->name);
+    free(source);
+}
+
+static struct error *check_bounds(const struct source *source, uint64_t offset, uint64_t size)
+{
+    if (fits(offset, size, source->size))
+        return NULL;
+    return error_coded(ENODATA,
+                       "%s: cut off at %" PRIu64 " bytes, but %" PRIu64 " are wanted at 0x%" PRIx64,
+                       source->name, source->size, size, offset);
+}
+
+struct error *source_view(struct source *source, uint64_t offset, uint64_t size, struct reader *out)
+{
+    TRY(check_bounds(source, offset, size));
+    if (size > 0 && source->ops->fill)
+        TRY(source->ops->fill(source, offset, size));
+    *out = reader_of(size ? source->image + offset : NULL, size, offset);
+    return NULL;
+}
+
+struct error *source_read(struct source *source, uint64_t offset, void *out, size_t size)
+{
+    TRY(check_bounds(source, offset, size));
+    if (size == 0)
+        return NULL;
+    if (source->ops->read)
+        return source->ops->read(source, offset, out, size);
+    if (source->ops->fill)
+        TRY(source->ops->fill(source, offset, size));
+    memcpy(out, source->image + offset, size);
+    return NULL;
+}
+
+bool source_starts_with(struct source *source, const void *magic, size_t size)
+{
+    uint8_t start[16];
+    return size <= sizeof start && !failed(source_read(source, 0, start, size)) &&
+           memcmp(start, magic, size) == 0;
+}

@@ -1,0 +1,51 @@
+// The bytes of one file, wherever they live, fetched only as they are needed.
+//
+// A source is one contiguous image, as libelf wants it, but a range of the image is valid only
+// once it has been viewed. A range that the source does not have is an error with the code
+// ENODATA; it never reads as zeros. A source belongs to one thread.
+
+#pragma once
+
+#include "base/range.h"
+#include "base/reader.h"
+
+struct source {
+    char *name; // For messages.
+    uint64_t size;
+    uint8_t *image;
+    const struct source_ops *ops;
+};
+
+// A kind of source embeds struct source as its first member. Ranges are within bounds.
+struct source_ops {
+    // Makes a range of the image valid. NULL if it all is.
+    struct error *(*fill)(struct source *source, uint64_t offset, uint64_t size);
+    // Copies a range without going through the image. May be NULL.
+    struct error *(*read)(struct source *source, uint64_t offset, void *out, size_t size);
+    // Releases what the kind added, the image included.
+    void (*release)(struct source *source);
+};
+
+// Opens a regular file. A FIFO or a device is refused without being opened.
+MUST_CHECK struct error *source_open(const char *path, struct source **out);
+
+// Takes over an open regular file.
+MUST_CHECK struct error *source_from_descriptor(int descriptor, const char *name,
+                                                struct source **out);
+
+// Takes over the buffer's bytes, and leaves it empty.
+struct source *source_from_buffer(struct buffer *buffer, const char *name);
+
+void source_free(struct source *source);
+DEFINE_CLEANUP(source)
+
+// A reader of the range in place, good for the life of the source. Its origin is the offset.
+MUST_CHECK struct error *source_view(struct source *source, uint64_t offset, uint64_t size,
+                                     struct reader *out);
+
+// Copies the range. Cheaper than a view for bytes that are wanted once.
+MUST_CHECK struct error *source_read(struct source *source, uint64_t offset, void *out,
+                                     size_t size);
+
+// Whether the source begins with these bytes; at most 16.
+bool source_starts_with(struct source *source, const void *magic, size_t size);

@@ -1,0 +1,102 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/vector.h"
+
+// The length of the UTF-8 character here, or 0 if it is malformed (RFC 3629) or a control.
+static size_t printable_length(const uint8_t *text)
+{
+    if (text[0] < 0x80)
+        return text[0] >= 0x20 && text[0] != 0x7f;
+
+    static const uint32_t least_printable[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
+    const size_t length = (size_t)__builtin_clz(~((uint32_t)text[0] << 24));
+    if (length < 2 || length > 4)
+        return 0;
+    uint32_t code = text[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3fU);
+    }
+    const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code >= least_printable[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
+char *text_printable(const char *text)
+{
+    struct buffer out = {0};
+    vector_reserve(&out, strlen(text) + 1);
+    for (const uint8_t *next = (const uint8_t *)text; *next;) {
+        const size_t length = printable_length(next);
+        if (length) {
+            buffer_append(&out, next, length);
+            next += length;
+        } else {
+            char escape[] = "\\xNN";
+            text_hex(next++, 1, escape + 2);
+            buffer_append(&out, escape, sizeof escape - 1);
+        }
+    }
+    vector_push(&out, 0);
+    return (char *)out.items;
+}
+
+char *text_shell_word(const char *text)
+{
+    bool is_plain = text[0] != '\0';
+    for (const char *next = text; *next; next++)
+        is_plain &= isalnum((uint8_t)*next) || strchr("_-+./,:@%", *next);
+    if (is_plain)
+        return copy_text(text);
+
+    struct buffer out = {0};
+    vector_push(&out, '\'');
+    for (const char *next = text; *next; next++) {
+        if (*next == '\'')
+            buffer_append(&out, "'\\'", 3);
+        vector_push(&out, (uint8_t)*next);
+    }
+    buffer_append(&out, "'", 2);
+    return (char *)out.items;
+}
+
+void text_hex(const uint8_t *bytes, size_t size, char *out)
+{
+    static const char digits[] = "0123456789abcdef";
+    for (size_t i = 0; i < size; i++) {
+        *out++ = digits[bytes[i] >> 4];
+        *out++ = digits[bytes[i] & 15];
+    }
+    *out = '\0';
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    const size_t length = strlen(text);
+    return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
+}
+
+bool text_to_number(const char *text, uint64_t *out)
+{
+    const bool is_hex = text_starts_with(text, "0x") || text_starts_with(text, "0X");
+    const char *digits = is_hex ? text + 2 : text;
+    if (!digits[0] || digits[strspn(digits, is_hex ? "0123456789abcdefABCDEF" : "0123456789")])
+        return false;
+    errno = 0;
+    *out = strtoull(digits, NULL, is_hex ? 16 : 10);
+    return errno == 0;
+}
+
+const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -1,0 +1,26 @@
+// Text from strangers, on its way to a terminal, a JSON string or a number.
+
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// A copy in which control characters and bytes that are not UTF-8 are spelled \xNN. Applying it
+// again changes nothing. The caller frees it.
+char *text_printable(const char *text);
+
+// The text as one word of a shell command, quoted only if it has to be. The caller frees it.
+char *text_shell_word(const char *text);
+
+// Lower-case hex digits and a NUL: 2 * size + 1 bytes.
+void text_hex(const uint8_t *bytes, size_t size, char *out);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+// The whole text as a decimal number, or a hex one after 0x.
+bool text_to_number(const char *text, uint64_t *out);
+
+// "" for a count of 1, and "s" for any other.
+const char *plural(uint64_t count);

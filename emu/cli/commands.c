@@ -1,0 +1,65 @@
+#include "cli/commands.h"
+
+#include <fnmatch.h>
+
+#include "base/parallel.h"
+#include "base/text.h"
+
+#define DEFAULT_CASES "testdata"
+
+struct error *open_operand(const char *command, const struct options *options, struct input **out)
+{
+    if (options->operands.count != (options->pid ? 0 : 1))
+        return usage_error(command, "give one input");
+    if (options->pid)
+        return input_open_process((pid_t)options->pid, &options->run.input, out);
+    return input_open(options->operands.items[0], &options->run.input, out);
+}
+
+// A glob may match the path from any of its directories on, with or without ".json".
+static bool matches(const char *glob, const char *path)
+{
+    const size_t suffix = text_ends_with(path, ".json") ? strlen(".json") : 0;
+    OWNED(heap) char *bare = format("%.*s", (int)(strlen(path) - suffix), path);
+
+    for (size_t start = 0; path[start]; start++) {
+        if ((start == 0 || path[start - 1] == '/') &&
+            (fnmatch(glob, path + start, 0) == 0 || fnmatch(glob, bare + start, 0) == 0))
+            return true;
+    }
+    return false;
+}
+
+static bool is_selected(const struct options *options, const char *path)
+{
+    vector_each(glob, &options->filters) {
+        if (matches(*glob, path))
+            return true;
+    }
+    return options->filters.count == 0;
+}
+
+struct error *select_cases(const struct options *options, struct strings *out)
+{
+    OWNED(strings) struct strings defaults = {0};
+    vector_push(&defaults, copy_text(DEFAULT_CASES));
+    if (options->operands.count == 0 && !is_directory(DEFAULT_CASES))
+        return error_new(DEFAULT_CASES ": no cases found: there is no such directory here; name a "
+                                       "case or a directory of cases");
+
+    OWNED(strings) struct strings found = {0};
+    TRY(find_cases(options->operands.count ? &options->operands : &defaults, &found));
+    vector_each(path, &found) {
+        if (is_selected(options, *path))
+            vector_push(out, TAKE(*path));
+    }
+    if (out->count == 0)
+        return error_new("no cases found: none of the %zu matches --filter '%s'", found.count,
+                         options->filters.items[0]);
+    return NULL;
+}
+
+size_t job_count(const struct options *options)
+{
+    return options->jobs ? options->jobs : processor_count();
+}

@@ -1,0 +1,25 @@
+// The commands, one to a file, and what several of them share.
+
+#pragma once
+
+#include "cli/options.h"
+
+#define COMMANDS(COMMAND) \
+    COMMAND(unwind)       \
+    COMMAND(test)         \
+    COMMAND(new)          \
+    COMMAND(rebase)
+
+#define DECLARE(name) extern const struct command command_##name;
+COMMANDS(DECLARE)
+#undef DECLARE
+
+// Opens --pid, or else the one operand.
+MUST_CHECK struct error *open_operand(const char *command, const struct options *options,
+                                      struct input **out);
+
+// The cases that the operands name, by default those in testdata/, less any that --filter drops.
+MUST_CHECK struct error *select_cases(const struct options *options, struct strings *out);
+
+// How many jobs to run at once.
+size_t job_count(const struct options *options);

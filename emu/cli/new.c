@@ -1,0 +1,108 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/print.h"
+#include "replay/replay.h"
+#include "snapshot/files.h"
+#include "suite/capture.h"
+#include "table/ends.h"
+
+static struct error *open_input(const struct options *options, struct input **out)
+{
+    if (!options->core == !options->pid)
+        return usage_error("new", "give either --core FILE or --pid N");
+    if (options->operands.count > 1)
+        return usage_error("new", "give at most one name");
+    if (options->operands.count && !options->output && strchr(options->operands.items[0], '/'))
+        return usage_error("new", "a name has no slash; use -o for a path");
+    if (options->pid)
+        return input_open_process((pid_t)options->pid, &options->run.input, out);
+    TRY(input_open(options->core, &options->run.input, out));
+    return (*out)->test_case ? error_new("%s: a case, not a core", options->core) : NULL;
+}
+
+// Without a name, the case is called after the program and its process id.
+static char *case_path(const struct options *options, const struct snapshot *snapshot)
+{
+    if (options->output)
+        return copy_text(options->output);
+    if (options->operands.count) {
+        const char *name = options->operands.items[0];
+        return format("testdata/%s/%s%s", snapshot->arch->name, name,
+                      text_ends_with(name, ".json") ? "" : ".json");
+    }
+    const struct mapped_file *executable = snapshot_executable(snapshot);
+    return format("testdata/%s/%s-%u.json", snapshot->arch->name,
+                  executable ? executable->label : "core", snapshot->pid);
+}
+
+static bool refuses_incomplete(const struct stacks *stacks, const struct snapshot *snapshot)
+{
+    vector_each(stack, stacks) {
+        if (stack->end == END_COMPLETE)
+            continue;
+        print_note("%s: thread %u stops with %s after %zu frame%s, so no case was made; "
+                   "--allow-incomplete records it as it is",
+                   snapshot->name, stack->lwp, end_name(stack->end), stack->frames.count,
+                   plural(stack->frames.count));
+        return true;
+    }
+    return false;
+}
+
+static void report(const struct options *options, const struct test_case *test_case,
+                   const struct store *store)
+{
+    const size_t threads = test_case->expected.count;
+    const size_t modules = test_case->modules.count;
+    if (options->json)
+        print_json(json_pack("{so so sI sI}", "path", json_text(test_case->path), "store",
+                             json_text(store->directory), "threads", (json_int_t)threads, "modules",
+                             (json_int_t)modules));
+    else
+        print_line("wrote %s: %zu thread%s; the core and %zu module%s are in %s", test_case->path,
+                   threads, plural(threads), modules, plural(modules), store->directory);
+}
+
+static struct error *run(const struct options *options, enum status *status)
+{
+    OWNED(input) struct input *input = NULL;
+    TRY(open_input(options, &input));
+    struct snapshot *snapshot = input->snapshot;
+    OWNED(heap) char *path = case_path(options, snapshot);
+    if (!options->force && path_exists(path))
+        return error_new("%s: it exists already; --force replaces it", path);
+
+    const struct replay_options replay = {.engine = options->run.engine};
+    OWNED(replayer) struct replayer *replayer = NULL;
+    OWNED(stacks) struct stacks stacks = {0};
+    TRY(replayer_new(snapshot, &replay, &replayer));
+    TRY(replay_all(replayer, &stacks));
+    print_snapshot_notes(snapshot);
+    if (!options->allow_incomplete && refuses_incomplete(&stacks, snapshot)) {
+        *status = STATUS_FOUND;
+        return NULL;
+    }
+
+    OWNED(test_case) struct test_case *test_case = test_case_new(path);
+    test_case->description = options->description ? copy_text(options->description) : NULL;
+    test_case->checked_by = options->checked_by ? copy_text(options->checked_by) : NULL;
+    vector_each(stack, &stacks)
+        transcript_add(&test_case->expected, stack);
+    OWNED(store) struct store *store = store_for_new_case(&options->run.input.store, path);
+    TRY(capture_snapshot(snapshot, store, test_case));
+    TRY(test_case_save(test_case, options->force ? IF_EXISTS_REPLACE : IF_EXISTS_FAIL));
+    report(options, test_case, store);
+    return NULL;
+}
+
+const struct command command_new = {
+    .name = "new",
+    .operands = "[NAME] --core FILE | --pid N",
+    .summary = "make a case from a core or a running process",
+    .details = "Writes testdata/ARCH/NAME.json, and puts the core and its modules in the store.\n"
+               "Exits 1, and writes nothing, if a stack is incomplete. --force replaces a case.",
+    .options = {OPTION_CORE, OPTION_PID, OPTION_OUTPUT, OPTION_DESCRIPTION, OPTION_CHECKED_BY,
+                OPTION_ALLOW_INCOMPLETE, OPTION_FORCE, MODULE_OPTIONS, OPTION_STORE, OPTION_ENGINE,
+                OPTION_JSON},
+    .run = run,
+};

@@ -1,0 +1,91 @@
+// The command line. Each option is described once, and --help is made from the same description.
+
+#pragma once
+
+#include "suite/run.h"
+
+// OPTION(constant, long name, short name, kind, member of struct options, argument, help)
+#define OPTIONS(OPTION)                                                                           \
+    OPTION(CORE, "core", 0, TEXT, core, "FILE", "the core to make the case from")                 \
+    OPTION(PID, "pid", 'p', NUMBER, pid, "N", "stop a running process briefly and take its core") \
+    OPTION(OUTPUT, "output", 'o', TEXT, output, "FILE", "where to write")                         \
+    OPTION(DESCRIPTION, "description", 0, TEXT, description, "TEXT", "what the case is about")    \
+    OPTION(CHECKED_BY, "checked-by", 0, TEXT, checked_by, "TEXT",                                 \
+           "what else vouches for the stacks")                                                    \
+    OPTION(ALLOW_INCOMPLETE, "allow-incomplete", 0, FLAG, allow_incomplete, NULL,                 \
+           "accept stacks that end in an error")                                                  \
+    OPTION(LWP, "lwp", 0, NUMBERS, lwps, "LIST", "only these threads, separated by commas")       \
+    OPTION(NO_NAMES, "no-names", 0, FLAG, no_names, NULL, "do not look up function names")        \
+    OPTION(FILTER, "filter", 0, TEXTS, filters, "GLOB",                                           \
+           "only cases whose name or path matches; repeatable")                                   \
+    OPTION(JOBS, "jobs", 'j', NUMBER, jobs, "N", "how many at once (default: one per processor)") \
+    OPTION(DRY_RUN, "dry-run", 'n', FLAG, dry_run, NULL, "show the changes, and write nothing")   \
+    OPTION(FORCE, "force", 'f', FLAG, force, NULL, "go ahead where it would refuse")              \
+    OPTION(EXE, "exe", 0, TEXT, run.input.finder.exe, "FILE", "the main executable")              \
+    OPTION(SYSROOT, "sysroot", 0, TEXT, run.input.finder.sysroot, "DIR",                          \
+           "look for the process's files under DIR")                                              \
+    OPTION(MODULE_DIR, "module-dir", 0, TEXTS, run.input.finder.module_dirs, "DIR",               \
+           "look for modules in DIR, by build id, else by name; repeatable")                      \
+    OPTION(STORE, "store", 0, TEXT, run.input.store.directory, "DIR",                             \
+           "the blob store (default: $COREWIND_STORE, else the nearest)")                         \
+    OPTION(ENGINE, "engine", 0, TEXT, run.engine, "NAME", "what runs the unwinder: native")       \
+    OPTION(JSON, "json", 0, FLAG, json, NULL, "print the result as JSON")                         \
+    OPTION(HELP, "help", 'h', FLAG, help, NULL, "show this help")
+
+#define OPTION_CONSTANT(constant, ...) OPTION_##constant,
+enum option_id {
+    OPTION_NONE,
+    OPTIONS(OPTION_CONSTANT) OPTION_COUNT
+};
+#undef OPTION_CONSTANT
+
+#define MODULE_OPTIONS OPTION_EXE, OPTION_SYSROOT, OPTION_MODULE_DIR
+
+// What was not given is zero. A NUMBER is at least 1.
+struct options {
+    struct strings operands;
+    struct run_options run;
+    const char *core;
+    const char *output;
+    const char *description;
+    const char *checked_by;
+    uint64_t pid;
+    uint64_t jobs;
+    struct numbers lwps;
+    struct strings filters;
+    bool allow_incomplete;
+    bool no_names;
+    bool dry_run;
+    bool force;
+    bool json;
+    bool help;
+};
+
+enum status {
+    STATUS_GOOD = 0,
+    STATUS_FOUND = 1,      // It ran, and found something.
+    STATUS_CANNOT_RUN = 2, // Any error.
+};
+
+struct command {
+    const char *name;
+    const char *operands; // As in the usage line.
+    const char *summary;
+    const char *details;
+    enum option_id options[OPTION_COUNT]; // All have --help.
+    bool runs_a_program;                  // The first operand ends the options.
+
+    // The status starts out good.
+    struct error *(*run)(const struct options *options, enum status *status);
+};
+
+// argv[0] is the command's name.
+MUST_CHECK struct error *options_parse(const struct command *command, int argc, char **argv,
+                                       struct options *out);
+
+void options_cleanup(struct options *options);
+
+void print_command_help(const struct command *command);
+
+// An error that points to the command's help.
+MUST_CHECK struct error *usage_error(const char *command, const char *pattern, ...) PRINTF_LIKE(2);

@@ -1,0 +1,185 @@
+#include "cli/print.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "suite/run.h"
+#include "table/ends.h"
+
+// Takes over the text.
+static char *made_printable(char *text)
+{
+    char *printable = text_printable(text);
+    free(text);
+    return printable;
+}
+
+static bool is_terminal(int descriptor)
+{
+    const char *terminal = getenv("TERM");
+    return isatty(descriptor) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+static bool wants_colour(void)
+{
+    const char *refusal = getenv("NO_COLOR");
+    return !(refusal && refusal[0]) && is_terminal(STDOUT_FILENO);
+}
+
+void print_in(enum colour colour, const char *pattern, ...)
+{
+    OWNED(heap) char *text = made_printable(FORMATTED(pattern));
+    if (colour && wants_colour())
+        printf("\033[%dm%s\033[m", colour, text);
+    else
+        fputs(text, stdout);
+}
+
+void print_line(const char *pattern, ...)
+{
+    OWNED(heap) char *text = made_printable(FORMATTED(pattern));
+    puts(text);
+}
+
+void print_note(const char *pattern, ...)
+{
+    OWNED(heap) char *text = made_printable(FORMATTED(pattern));
+    fflush(stdout);
+    fprintf(stderr, "corewind: %s\n", text);
+}
+
+void print_progress(const char *text)
+{
+    if (!is_terminal(STDERR_FILENO))
+        return;
+    OWNED(heap) char *printable = text_printable(text ? text : "");
+    fflush(stdout);
+    fprintf(stderr, "\r\033[K%s", printable);
+}
+
+void print_snapshot_notes(const struct snapshot *snapshot)
+{
+    OWNED(strings) struct strings missing = {0};
+    list_missing_modules(snapshot, &missing);
+    vector_each(note, &snapshot->notes)
+        print_note("%s", *note);
+    vector_each(problem, &missing)
+        print_note("%s", *problem);
+}
+
+void print_json(json_t *value)
+{
+    json_dumpf(value, stdout, JSON_INDENT(2));
+    putchar('\n');
+    json_decref(value);
+}
+
+static void pad_to(struct buffer *text, size_t count)
+{
+    while (text->count < count)
+        vector_push(text, ' ');
+}
+
+// Right-aligned in six columns. A core can have a million frames, so this avoids printf.
+static void append_index(struct buffer *text, size_t index)
+{
+    char digits[] = "        ";
+    char *next = digits + 6;
+    do {
+        *--next = (char)('0' + index % 10);
+    } while (index /= 10);
+    buffer_append(text, digits, sizeof digits - 1);
+}
+
+void print_stack(const struct stack *stack, struct namer *namer)
+{
+    OWNED(vector) struct buffer text = {0};
+    size_t width = 0;
+    for (size_t i = 0; namer && i < stack->frames.count; i++) {
+        frame_append_text(&stack->frames.items[i], &text);
+        width = larger(width, text.count);
+        text.count = 0;
+    }
+
+    buffer_print(&text, "thread %u\n", stack->lwp);
+    for (size_t i = 0; i < stack->frames.count; i++) {
+        append_index(&text, i);
+        const size_t name_column = text.count + width + 2;
+        frame_append_text(&stack->frames.items[i], &text);
+        const char *name = namer ? namer_name(namer, &stack->frames.items[i]) : NULL;
+        if (name) {
+            pad_to(&text, name_column);
+            buffer_append(&text, name, strlen(name));
+        }
+        vector_push(&text, '\n');
+    }
+    fwrite(text.items, 1, text.count, stdout);
+    if (stack->end != END_COMPLETE) {
+        print_in(COLOUR_RED, "%6zu  " ABORT_PREFIX "%s" ABORT_SUFFIX, stack->frames.count,
+                 end_name(stack->end));
+        putchar('\n');
+    }
+}
+
+json_t *stack_to_json(const struct stack *stack, struct namer *namer)
+{
+    json_t *frames = json_array();
+    json_t *names = json_array();
+    vector_each(frame, &stack->frames) {
+        OWNED(heap) char *text = frame_text(frame);
+        const char *name = namer ? namer_name(namer, frame) : NULL;
+        json_array_append_new(frames, json_string(text));
+        json_array_append_new(names, name ? json_string(name) : json_null());
+    }
+    return json_pack("{sI so so ss}", "lwp", (json_int_t)stack->lwp, "frames", frames, "names",
+                     names, "end", end_name(stack->end));
+}
+
+void print_diff_lines(const struct diff *diff)
+{
+    int width = 0;
+    vector_each(line, &diff->lines) {
+        if (line->name && (int)strlen(line->text) > width)
+            width = (int)strlen(line->text);
+    }
+    vector_each(line, &diff->lines) {
+        const enum colour colour = line->mark == DIFF_EXPECTED ? COLOUR_RED
+                                   : line->mark == DIFF_ACTUAL ? COLOUR_GREEN
+                                                               : COLOUR_NONE;
+        if (line->mark == DIFF_MORE)
+            print_in(COLOUR_DIM, "           ... and %zu more", line->index);
+        else if (line->name)
+            print_in(colour, "     %c %2zu  %-*s   %s", line->mark, line->index, width, line->text,
+                     line->name);
+        else
+            print_in(colour, "     %c %2zu  %s", line->mark, line->index, line->text);
+        putchar('\n');
+    }
+}
+
+json_t *diffs_to_json(const struct diffs *diffs)
+{
+    json_t *array = json_array();
+    vector_each(diff, diffs) {
+        json_t *expected = json_array();
+        json_t *actual = json_array();
+        vector_each(line, &diff->lines) {
+            if (line->mark == DIFF_EXPECTED || line->mark == DIFF_ACTUAL)
+                json_array_append_new(line->mark == DIFF_EXPECTED ? expected : actual,
+                                      json_string(line->text));
+        }
+        json_array_append_new(array, json_pack("{sI sI so so}", "lwp", (json_int_t)diff->lwp,
+                                               "frame", (json_int_t)diff->first_difference,
+                                               "expected", expected, "actual", actual));
+    }
+    return array;
+}
+
+json_t *strings_to_json(const struct strings *strings)
+{
+    json_t *array = json_array();
+    vector_each(string, strings)
+        json_array_append_new(array, json_text(*string));
+    return array;
+}

@@ -1,0 +1,43 @@
+// Output that several commands share. Results go to stdout, and all else to stderr. Text that
+// came from outside is made printable on its way, so it cannot drive the terminal.
+
+#pragma once
+
+#include "suite/diff.h"
+#include "suite/json_file.h"
+
+enum colour {
+    COLOUR_NONE = 0,
+    COLOUR_BOLD = 1,
+    COLOUR_DIM = 2,
+    COLOUR_RED = 31,
+    COLOUR_GREEN = 32,
+    COLOUR_YELLOW = 33,
+};
+
+// Part of a line on stdout, in colour if that is a terminal and NO_COLOR is not set.
+void print_in(enum colour colour, const char *pattern, ...) PRINTF_LIKE(2);
+
+// A whole line on stdout.
+void print_line(const char *pattern, ...) PRINTF_LIKE(1);
+
+// "corewind: ..." on stderr.
+void print_note(const char *pattern, ...) PRINTF_LIKE(1);
+
+// Overwrites the last line of stderr, if that is a terminal; NULL clears it.
+void print_progress(const char *text);
+
+// The snapshot's notes, and the missing modules that its stacks have met.
+void print_snapshot_notes(const struct snapshot *snapshot);
+
+// Takes the reference.
+void print_json(json_t *value);
+
+// "thread N" and its frames. Without a namer, they have no names.
+void print_stack(const struct stack *stack, struct namer *namer);
+json_t *stack_to_json(const struct stack *stack, struct namer *namer);
+
+// The lines alone, indented.
+void print_diff_lines(const struct diff *diff);
+json_t *diffs_to_json(const struct diffs *diffs);
+json_t *strings_to_json(const struct strings *strings);

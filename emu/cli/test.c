@@ -1,0 +1,127 @@
+#include <stdio.h>
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/print.h"
+
+// With many threads in a case, one fault usually breaks them all alike.
+#define MAX_THREADS_SHOWN 5
+
+struct session {
+    const struct options *options;
+    struct strings paths;
+    struct run *runs;
+    size_t counts[VERDICT_BROKEN + 1];
+    json_t *results;
+};
+
+static void print_hint(const struct session *session, const char *path, uint32_t lwp)
+{
+    const char *store = session->options->run.input.store.directory;
+    OWNED(heap) char *path_word = text_shell_word(path);
+    OWNED(heap) char *store_word = store ? text_shell_word(store) : copy_text("");
+    print_line("     see: corewind unwind --explain --lwp %u %s%s%s", lwp, path_word,
+               store ? " --store " : "", store_word);
+}
+
+static void print_failure(const struct session *session, const char *path, const struct run *run)
+{
+    for (size_t i = 0; i < run->diffs.count && i < MAX_THREADS_SHOWN; i++) {
+        const struct diff *diff = &run->diffs.items[i];
+        print_in(COLOUR_RED, "FAIL");
+        print_line(" %s  thread %u, frame %zu", path, diff->lwp, diff->first_difference);
+        print_diff_lines(diff);
+        if (!diff->is_absent)
+            print_hint(session, path, diff->lwp);
+        else
+            print_line("     the core has no such thread");
+    }
+    if (run->diffs.count > MAX_THREADS_SHOWN)
+        print_line("     ... and %zu more threads differ", run->diffs.count - MAX_THREADS_SHOWN);
+    if (run->diffs.count == 0) {
+        print_in(COLOUR_RED, "FAIL");
+        print_line(" %s", path);
+    }
+    vector_each(remark, &run->remarks)
+        print_line("     %s", *remark);
+}
+
+static void print_run(const struct session *session, const char *path, const struct run *run)
+{
+    switch (run->verdict) {
+    case VERDICT_PASSED:
+        print_in(COLOUR_GREEN, "ok  ");
+        print_line(" %s", path);
+        break;
+    case VERDICT_SKIPPED:
+        print_in(COLOUR_YELLOW, "skip");
+        print_line(" %s  %s", path, run->remarks.items[0]);
+        break;
+    case VERDICT_FAILED:
+        print_failure(session, path, run);
+        break;
+    case VERDICT_BROKEN:
+        print_in(COLOUR_RED, "FAIL");
+        print_line(" %s  could not be run", path);
+        break;
+    }
+}
+
+static void work(void *context, size_t index)
+{
+    struct session *session = context;
+    run_case(session->paths.items[index], &session->options->run, &session->runs[index]);
+    run_release(&session->runs[index]);
+}
+
+static void finish(void *context, size_t index)
+{
+    static const char *const verdicts[] = {"passed", "failed", "skipped", "broken"};
+    struct session *session = context;
+    const char *path = session->paths.items[index];
+    OWNED(run) struct run run = session->runs[index];
+    session->counts[run.verdict]++;
+    if (session->options->json)
+        json_array_append_new(session->results,
+                              json_pack("{so ss so so}", "path", json_text(path), "result",
+                                        verdicts[run.verdict], "remarks",
+                                        strings_to_json(&run.remarks), "differences",
+                                        diffs_to_json(&run.diffs)));
+    else
+        print_run(session, path, &run);
+    if (run.verdict == VERDICT_BROKEN)
+        print_note("%s", *vector_last(&run.remarks));
+}
+
+static struct error *run(const struct options *options, enum status *status)
+{
+    OWNED(strings) struct strings paths = {0};
+    TRY(select_cases(options, &paths));
+    OWNED(heap) struct run *runs = allocate(paths.count, sizeof *runs);
+    OWNED(json) json_t *results = json_array();
+    struct session session = {options, paths, runs, .results = results};
+    parallel_run(paths.count, job_count(options), work, finish, &session);
+
+    const size_t *counts = session.counts;
+    const size_t failures = counts[VERDICT_FAILED] + counts[VERDICT_BROKEN];
+    if (options->json)
+        print_json(json_pack("{sO sI sI sI}", "cases", results, "passed",
+                             (json_int_t)counts[VERDICT_PASSED], "failed", (json_int_t)failures,
+                             "skipped", (json_int_t)counts[VERDICT_SKIPPED]));
+    else
+        printf("%zu passed, %zu failed, %zu skipped\n", counts[VERDICT_PASSED], failures,
+               counts[VERDICT_SKIPPED]);
+    *status = counts[VERDICT_BROKEN] ? STATUS_CANNOT_RUN : failures ? STATUS_FOUND : STATUS_GOOD;
+    return NULL;
+}
+
+const struct command command_test = {
+    .name = "test",
+    .operands = "[CASE | DIR]...",
+    .summary = "replay cases and compare their stacks",
+    .details = "Replays the cases, by default those in testdata/, and shows where a stack differs\n"
+               "from the expected one. Exits 1 if any differs, and 2 if any cannot be run.",
+    .options = {OPTION_FILTER, OPTION_JOBS, OPTION_STORE, OPTION_ENGINE, OPTION_JSON},
+    .run = run,
+};

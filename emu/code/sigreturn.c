@@ -1,0 +1,18 @@
+#include "code/sigreturn.h"
+
+bool sigreturn_find(const struct arch *arch, code_reader *read, void *context, uint64_t address,
+                    struct range *out)
+{
+    for (size_t i = 0; i < COUNT_OF(arch->sigreturn_codes); i++) {
+        const struct sigreturn_code *code = &arch->sigreturn_codes[i];
+        for (uint64_t back = 0; back < code->size && back <= address; back++) {
+            uint8_t bytes[sizeof code->bytes];
+            if (read(context, address - back, bytes, code->size) &&
+                memcmp(bytes, code->bytes, code->size) == 0) {
+                *out = (struct range){address - back, address - back + code->size};
+                return true;
+            }
+        }
+    }
+    return false;
+}

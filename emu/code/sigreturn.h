@@ -1,0 +1,14 @@
+// Recognises signal trampolines by their code: many have no unwind data, or data that loses the
+// interrupted registers.
+
+#pragma once
+
+#include "base/arch.h"
+#include "base/range.h"
+
+// Reads all of a range of code, or returns false.
+typedef bool code_reader(void *context, uint64_t address, void *out, size_t size);
+
+// Whether `address` is within a trampoline; if so, `out` is all of it.
+bool sigreturn_find(const struct arch *arch, code_reader *read, void *context, uint64_t address,
+                    struct range *out);

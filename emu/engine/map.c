@@ -1,0 +1,193 @@
+#include "engine/map.h"
+
+#include <errno.h>
+
+#include "base/range.h"
+
+#define PREFIX_LENGTH_SIZE sizeof(uint32_t)
+#define RECORD_HEADER_SIZE sizeof(uint64_t)
+
+static bool is_array(const struct map_spec *spec)
+{
+    return spec->type == BPF_MAP_TYPE_ARRAY || spec->type == BPF_MAP_TYPE_PERCPU_ARRAY ||
+           spec->type == BPF_MAP_TYPE_PROG_ARRAY;
+}
+
+// NULL if the kernel would accept it.
+static const char *fault_in(const struct map_spec *spec)
+{
+    const bool preallocates = !(spec->map_flags & BPF_F_NO_PREALLOC);
+    if (spec->max_entries == 0)
+        return "max_entries is 0";
+    if (spec->type == BPF_MAP_TYPE_RINGBUF)
+        return spec->max_entries % MEMORY_PAGE || spec->max_entries & (spec->max_entries - 1)
+                   ? "a ring buffer's size is a power of two, and whole pages"
+                   : NULL;
+    if (spec->key_size == 0 || spec->value_size == 0)
+        return "it has no key or no value";
+    if (spec->map_flags & BPF_F_MMAPABLE && spec->type != BPF_MAP_TYPE_ARRAY)
+        return "only a plain array can be BPF_F_MMAPABLE";
+    if (spec->type == BPF_MAP_TYPE_PERCPU_ARRAY && spec->value_size > 32768)
+        return "a per-CPU value has at most 32 KiB";
+    if (is_array(spec))
+        return spec->key_size != sizeof(uint32_t) || !preallocates
+                   ? "an array has 4-byte keys, and is preallocated"
+                   : NULL;
+    if (spec->type == BPF_MAP_TYPE_LPM_TRIE)
+        return preallocates || spec->key_size <= PREFIX_LENGTH_SIZE ||
+                       spec->key_size > MAP_MAX_TRIE_KEY
+                   ? "a trie needs BPF_F_NO_PREALLOC, and a key of 5 to 32 bytes"
+                   : NULL;
+    return spec->type == BPF_MAP_TYPE_HASH ? NULL : "its type has no stub";
+}
+
+struct error *map_new(const struct map_spec *spec, struct map **out)
+{
+    const char *fault = fault_in(spec);
+    if (fault)
+        return error_new("map %s: %s", spec->name, fault);
+
+    OWNED(map) struct map *map = NEW(struct map);
+    map->spec = *spec;
+    map->stride = map->entries.value_size = align_up(spec->value_size, sizeof(uint64_t));
+    if (is_array(spec)) {
+        map->elements = sparse_allocate(map->stride * spec->max_entries);
+        if (!map->elements)
+            return error_from_errno("map %s", spec->name);
+    }
+    *out = TAKE(map);
+    return NULL;
+}
+
+void map_free(struct map *map)
+{
+    if (!map)
+        return;
+    sparse_free(map->elements, map->stride * map->spec.max_entries);
+    hash_map_cleanup(&map->entries);
+    free(map->ring.items);
+    free(map);
+}
+
+static uint32_t leading_u32(const void *key)
+{
+    uint32_t value;
+    memcpy(&value, key, sizeof value);
+    return value;
+}
+
+static uint32_t longest_prefix(const struct map *trie)
+{
+    return (uint32_t)(trie->spec.key_size - PREFIX_LENGTH_SIZE) * 8;
+}
+
+// A trie's entries are hashed by their length and the bits within it.
+static const void *cut_key(const struct map *trie, const void *key, uint32_t length, uint8_t *out)
+{
+    memset(out, 0, trie->spec.key_size);
+    memcpy(out, key, PREFIX_LENGTH_SIZE + (length + 7) / 8);
+    memcpy(out, &length, sizeof length);
+    if (length % 8)
+        out[PREFIX_LENGTH_SIZE + length / 8] &= (uint8_t)(0xff00 >> length % 8);
+    return out;
+}
+
+static void *trie_lookup(const struct map *trie, const void *key)
+{
+    if (leading_u32(key) > longest_prefix(trie))
+        return NULL;
+    for (uint32_t length = leading_u32(key) + 1; length-- > 0;) {
+        uint8_t cut[MAP_MAX_TRIE_KEY];
+        void *value = trie->prefix_counts[length]
+                          ? hash_map_find(&trie->entries, cut_key(trie, key, length, cut),
+                                          trie->spec.key_size)
+                          : NULL;
+        if (value)
+            return value;
+    }
+    return NULL;
+}
+
+void *map_lookup(struct map *map, const void *key)
+{
+    if (map->elements) {
+        const uint32_t index = leading_u32(key);
+        return index < map->spec.max_entries ? map->elements + index * map->stride : NULL;
+    }
+    if (map->spec.type == BPF_MAP_TYPE_LPM_TRIE)
+        return trie_lookup(map, key);
+    return hash_map_find(&map->entries, key, map->spec.key_size);
+}
+
+static int64_t update_array(struct map *map, const void *key, const void *value, uint64_t flags)
+{
+    void *element = map_lookup(map, key);
+    if (!element)
+        return -E2BIG;
+    if (flags == BPF_NOEXIST)
+        return -EEXIST;
+    memcpy(element, value, map->spec.value_size);
+    return 0;
+}
+
+int64_t map_update(struct map *map, const void *key, const void *value, uint64_t flags)
+{
+    const bool is_trie = map->spec.type == BPF_MAP_TYPE_LPM_TRIE;
+    if (flags > BPF_EXIST || map->spec.type == BPF_MAP_TYPE_RINGBUF ||
+        (is_trie && leading_u32(key) > longest_prefix(map)))
+        return -EINVAL;
+    if (map->elements)
+        return update_array(map, key, value, flags);
+
+    uint8_t cut[MAP_MAX_TRIE_KEY];
+    if (is_trie)
+        key = cut_key(map, key, leading_u32(key), cut);
+    const bool exists = hash_map_find(&map->entries, key, map->spec.key_size) != NULL;
+    if (flags == (exists ? BPF_NOEXIST : BPF_EXIST))
+        return exists ? -EEXIST : -ENOENT;
+    if (!exists && map->entries.count == map->spec.max_entries)
+        return is_trie ? -ENOSPC : -E2BIG;
+    memcpy(hash_map_insert(&map->entries, key, map->spec.key_size), value, map->spec.value_size);
+    if (is_trie && !exists)
+        map->prefix_counts[leading_u32(key)]++;
+    return 0;
+}
+
+int64_t map_delete(struct map *map, const void *key)
+{
+    const bool is_trie = map->spec.type == BPF_MAP_TYPE_LPM_TRIE;
+    if (is_trie ? leading_u32(key) > longest_prefix(map) : map->spec.type != BPF_MAP_TYPE_HASH)
+        return -EINVAL;
+    uint8_t cut[MAP_MAX_TRIE_KEY];
+    if (is_trie)
+        key = cut_key(map, key, leading_u32(key), cut);
+    if (!hash_map_remove(&map->entries, key, map->spec.key_size))
+        return -ENOENT;
+    if (is_trie)
+        map->prefix_counts[leading_u32(key)]--;
+    return 0;
+}
+
+int64_t map_output(struct map *ring, const void *record, uint64_t size)
+{
+    // The kernel's header has the same size, and it too keeps the ring from filling completely.
+    const uint64_t padded = align_up(size, sizeof(uint64_t));
+    if (size >= ring->spec.max_entries ||
+        ring->ring.count + RECORD_HEADER_SIZE + padded >= ring->spec.max_entries)
+        return -EAGAIN;
+    buffer_append(&ring->ring, &size, RECORD_HEADER_SIZE);
+    buffer_append(&ring->ring, record, size);
+    buffer_append(&ring->ring, NULL, padded - size);
+    return 0;
+}
+
+void map_drain(struct map *ring, record_handler *handle, void *context)
+{
+    for (size_t at = 0; at < ring->ring.count;) {
+        uint64_t size;
+        memcpy(&size, ring->ring.items + at, sizeof size);
+        handle(context, ring->ring.items + at + RECORD_HEADER_SIZE, size);
+        at += RECORD_HEADER_SIZE + align_up(size, sizeof(uint64_t));
+    }
+    ring->ring.count = 0;
+}

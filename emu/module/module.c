@@ -1,0 +1,150 @@
+#include "module/module.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "module/finder.h"
+#include "module/symbols.h"
+
+static struct error *take_build_id(void *context, struct elf_note *note)
+{
+    struct module *module = context;
+    if (note->type == NT_GNU_BUILD_ID && strcmp(note->owner, ELF_NOTE_GNU) == 0 &&
+        note->content.size <= MAX_BUILD_ID_SIZE)
+        text_hex(note->content.bytes, note->content.size, module->build_id);
+    return NULL;
+}
+
+// Notes that cannot be read leave the module without a build id, which is no error. A debug file's
+// segments may describe the file that it came from, so sections go first.
+static void find_build_id(struct module *module)
+{
+    const struct elf_file *file = module->file;
+    vector_each(section, &file->sections) {
+        if (section->sh_type == SHT_NOTE && !module->build_id[0])
+            error_free(elf_file_notes(file, section->sh_offset, section->sh_size,
+                                      section->sh_addralign, take_build_id, module));
+    }
+    vector_each(segment, &file->segments) {
+        if (segment->p_type == PT_NOTE && !module->build_id[0])
+            error_free(elf_file_notes(file, segment->p_offset, segment->p_filesz, segment->p_align,
+                                      take_build_id, module));
+    }
+}
+
+struct error *module_open(struct source *source, struct module **out)
+{
+    OWNED(module) struct module *module = NEW(struct module);
+    TRY(elf_file_open(source, &module->file));
+    const uint16_t type = module->file->header.e_type;
+    if (type != ET_EXEC && type != ET_DYN)
+        return error_coded(ENOTSUP, "%s: %s, not an executable or a shared library", source->name,
+                           type == ET_CORE ? "a core" : "an object file");
+    module->path = copy_text(source->name);
+    find_build_id(module);
+    *out = TAKE(module);
+    return NULL;
+}
+
+struct error *module_open_path(const char *path, struct module **out)
+{
+    struct source *source = NULL;
+    TRY(source_open(path, &source));
+    return module_open(source, out);
+}
+
+void module_free(struct module *module)
+{
+    while (module) {
+        struct module *debug_file = module->debug_file;
+        symbols_free(module->symbols);
+        elf_file_free(module->file);
+        free(module->path);
+        free(module);
+        module = debug_file;
+    }
+}
+
+bool module_is_debug_file(const struct module *module)
+{
+    const GElf_Shdr *text = elf_file_section(module->file, ".text");
+    return text && text->sh_type == SHT_NOBITS;
+}
+
+static const GElf_Phdr *next_loadable(const struct module *module, size_t *index)
+{
+    while (*index < module->file->segments.count) {
+        const GElf_Phdr *segment = &module->file->segments.items[(*index)++];
+        if (segment->p_type == PT_LOAD)
+            return segment;
+    }
+    return NULL;
+}
+
+bool module_same_build(const struct module *a, const struct module *b)
+{
+    if (a->build_id[0] && b->build_id[0])
+        return strcmp(a->build_id, b->build_id) == 0;
+    if (a->file->header.e_entry != b->file->header.e_entry)
+        return false;
+    for (size_t i = 0, j = 0;;) {
+        const GElf_Phdr *of_a = next_loadable(a, &i);
+        const GElf_Phdr *of_b = next_loadable(b, &j);
+        if (!of_a || !of_b)
+            return of_a == of_b;
+        if (memcmp(of_a, of_b, sizeof *of_a) != 0)
+            return false;
+    }
+}
+
+void module_code_ranges(const struct module *module, struct ranges *out)
+{
+    const uint64_t file_size = module->file->source->size;
+    vector_each(segment, &module->file->segments) {
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+            ranges_add(out, segment->p_vaddr,
+                       segment->p_vaddr + smaller(segment->p_filesz, file_size));
+    }
+    ranges_normalize(out);
+}
+
+const GElf_Phdr *module_segment_for_offset(const struct module *module, uint64_t offset)
+{
+    const GElf_Phdr *found = NULL;
+    vector_each(segment, &module->file->segments) {
+        if (segment->p_type == PT_LOAD && offset >= segment->p_offset &&
+            offset - segment->p_offset < segment->p_filesz && (!found || segment->p_flags & PF_X))
+            found = segment;
+    }
+    return found;
+}
+
+uint64_t module_dynamic(const struct module *module, int64_t tag)
+{
+    const GElf_Phdr *segment = elf_file_segment(module->file, PT_DYNAMIC);
+    struct reader entries;
+    if (!segment ||
+        failed(elf_file_view(module->file, segment->p_vaddr, segment->p_filesz, &entries)))
+        return 0;
+    for (int64_t found; (found = read_signed(&entries, 8)) != DT_NULL;) {
+        const uint64_t value = read_u64(&entries);
+        if (found == tag)
+            return value;
+    }
+    return 0;
+}
+
+uint64_t module_dynamic_address(const struct module *module, int64_t tag)
+{
+    // glibc's loader adds the bias in place; musl's and the kernel's do not.
+    const uint64_t value = module_dynamic(module, tag);
+    return !value || elf_file_segment_at(module->file, value) ? value : value - module->load_bias;
+}
+
+struct module *module_debug_file(struct module *module)
+{
+    if (!module->debug_file_sought && module->finder)
+        module->debug_file = finder_find_debug_file(module->finder, module);
+    module->debug_file_sought = true;
+    return module->debug_file;
+}

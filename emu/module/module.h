@@ -1,0 +1,51 @@
+// One executable or shared library: its identity, its code ranges and its debug file.
+
+#pragma once
+
+#include "module/elf_file.h"
+
+#define MAX_BUILD_ID_SIZE 64
+
+struct module {
+    struct elf_file *file;
+    char build_id[2 * MAX_BUILD_ID_SIZE + 1]; // Hex; empty if it has none.
+
+    // Set by whoever found it.
+    struct finder *finder; // For its debug file; may be NULL.
+    char *path;            // Where the process had it.
+    uint64_t load_bias;    // For an image from memory, whose dynamic section may be relocated.
+
+    // Filled in on first use.
+    bool debug_file_sought;
+    struct module *debug_file;
+    struct symbols *symbols;
+};
+
+// Takes over the source, even on failure. Error codes are those of elf_file_open.
+MUST_CHECK struct error *module_open(struct source *source, struct module **out);
+MUST_CHECK struct error *module_open_path(const char *path, struct module **out);
+
+void module_free(struct module *module);
+DEFINE_CLEANUP(module)
+
+// Whether it holds only what was stripped from another file.
+bool module_is_debug_file(const struct module *module);
+
+// Whether two files are one build: by build id, or without one, by their loadable segments.
+bool module_same_build(const struct module *a, const struct module *b);
+
+// Appends the addresses of its executable segments, normalized.
+void module_code_ranges(const struct module *module, struct ranges *out);
+
+// The loadable segment that maps a file offset, or NULL. Segments can share a page of the file;
+// then it is the executable one.
+const GElf_Phdr *module_segment_for_offset(const struct module *module, uint64_t offset);
+
+// The value of a tag in its dynamic section; 0 if there is none.
+uint64_t module_dynamic(const struct module *module, int64_t tag);
+
+// The same for a tag that holds an ELF address.
+uint64_t module_dynamic_address(const struct module *module, int64_t tag);
+
+// Its separate debug file, which it owns, or NULL.
+struct module *module_debug_file(struct module *module);

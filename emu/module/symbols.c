@@ -1,0 +1,258 @@
+#include "module/symbols.h"
+
+#include "base/lazy.h"
+#include "base/text.h"
+
+// How far a look-up steps back over symbols that end too early, to find one that encloses them.
+#define MAX_NESTED_SYMBOLS 64
+
+struct entry {
+    uint64_t address;
+    uint32_t size;
+    uint32_t name; // Offset in the table's strings, shifted past the flags below.
+};
+
+#define IS_LOCAL 1U
+#define IS_UNSIZED 2U
+#define FLAG_BITS 2
+
+// One symbol table, sorted by address. Names are read only when they are wanted.
+struct symbol_table {
+    struct source *source;
+    struct range strings; // In the source.
+    struct VECTOR_OF(struct entry) entries;
+};
+
+// The full table normally has all that the dynamic one has, so each is read on first use.
+enum table_kind {
+    FULL_TABLE,
+    DYNAMIC_TABLE,
+    TABLE_KINDS,
+};
+
+struct symbols {
+    struct symbol_table tables[TABLE_KINDS];
+    bool loaded[TABLE_KINDS];
+};
+
+// Hand-written assembly often gives its functions no type or size. Those count only in a full
+// symbol table, where the next symbol or the end of the section really is where they end.
+static uint64_t extent_of(const struct elf_file *file, const GElf_Sym *symbol, bool is_full_table)
+{
+    const uint32_t type = GELF_ST_TYPE(symbol->st_info);
+    const GElf_Shdr *section =
+        symbol->st_shndx < file->sections.count ? &file->sections.items[symbol->st_shndx] : NULL;
+    const bool in_code = section && section->sh_flags & SHF_EXECINSTR;
+    if (symbol->st_shndx == SHN_UNDEF ||
+        (type != STT_FUNC && type != STT_GNU_IFUNC && (type != STT_NOTYPE || !in_code)))
+        return 0;
+    if (symbol->st_size || !is_full_table || !in_code ||
+        (type == STT_NOTYPE && GELF_ST_BIND(symbol->st_info) == STB_LOCAL))
+        return symbol->st_size;
+    const uint64_t within = symbol->st_value - section->sh_addr;
+    return within < section->sh_size ? section->sh_size - within : 0;
+}
+
+static void load_table(struct symbol_table *table, const struct elf_file *file, struct range array,
+                       struct range strings, bool is_full_table)
+{
+    Elf_Data *data = NULL;
+    if (array.start >= array.end ||
+        failed(elf_file_array(file, array.start, array.end - array.start, ELF_T_SYM, &data)))
+        return;
+
+    table->source = file->source;
+    table->strings = strings;
+    vector_reserve(&table->entries, data->d_size / sizeof(GElf_Sym));
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        const uint64_t size = extent_of(file, &symbol, is_full_table);
+        const uint32_t flags = (GELF_ST_BIND(symbol.st_info) == STB_LOCAL ? IS_LOCAL : 0) |
+                               (symbol.st_size ? 0 : IS_UNSIZED);
+        if (size > 0 && symbol.st_name > 0 && symbol.st_name < UINT32_MAX >> FLAG_BITS)
+            vector_push(&table->entries,
+                        (struct entry){symbol.st_value, (uint32_t)smaller(size, UINT32_MAX),
+                                       symbol.st_name << FLAG_BITS | flags});
+    }
+    vector_sort_by_key(&table->entries);
+}
+
+static struct range file_range_of(const GElf_Shdr *section)
+{
+    return (struct range){section->sh_offset, section->sh_offset + section->sh_size};
+}
+
+static bool load_section(struct symbol_table *table, const struct elf_file *file, uint32_t type)
+{
+    vector_each(section, &file->sections) {
+        if (section->sh_type == type && section->sh_link < file->sections.count) {
+            load_table(table, file, file_range_of(section),
+                       file_range_of(&file->sections.items[section->sh_link]), type == SHT_SYMTAB);
+            return true;
+        }
+    }
+    return false;
+}
+
+static uint32_t u32_at(const struct module *module, uint64_t address, bool *found)
+{
+    struct reader word = {0};
+    *found &= !failed(elf_file_view(module->file, address, sizeof(uint32_t), &word));
+    return read_u32(&word);
+}
+
+// Only the hash tables say how many dynamic symbols there are. In the GNU one, the last is at the
+// end of the chain of the highest bucket.
+static uint64_t count_dynamic_symbols(const struct module *module)
+{
+    bool found = true;
+    const uint64_t hash = module_dynamic_address(module, DT_HASH);
+    const uint64_t gnu_hash = module_dynamic_address(module, DT_GNU_HASH);
+    if (hash || !gnu_hash)
+        return hash ? u32_at(module, hash + 4, &found) : 0;
+
+    const uint64_t bucket_count = u32_at(module, gnu_hash, &found);
+    const uint64_t first_hashed = u32_at(module, gnu_hash + 4, &found);
+    const uint64_t buckets = gnu_hash + 16 + 8 * (uint64_t)u32_at(module, gnu_hash + 8, &found);
+    uint64_t last = 0;
+    for (uint64_t i = 0; i < bucket_count && found; i++)
+        last = larger(last, u32_at(module, buckets + 4 * i, &found));
+    if (last < first_hashed)
+        return first_hashed;
+    const uint64_t chains = buckets + 4 * bucket_count;
+    while (found && !(u32_at(module, chains + 4 * (last - first_hashed), &found) & 1))
+        last++;
+    return found ? last + 1 : 0;
+}
+
+static struct range file_range_at(const struct module *module, int64_t tag, uint64_t size)
+{
+    const uint64_t address = module_dynamic_address(module, tag);
+    const GElf_Phdr *segment = address ? elf_file_segment_at(module->file, address) : NULL;
+    if (!segment)
+        return (struct range){0};
+    const uint64_t offset = segment->p_offset + (address - segment->p_vaddr);
+    return (struct range){offset, offset + size};
+}
+
+static void load_dynamic(struct symbol_table *table, const struct module *module)
+{
+    if (!load_section(table, module->file, SHT_DYNSYM))
+        load_table(
+            table, module->file,
+            file_range_at(module, DT_SYMTAB, count_dynamic_symbols(module) * sizeof(GElf_Sym)),
+            file_range_at(module, DT_STRTAB, module_dynamic(module, DT_STRSZ)), false);
+}
+
+static const struct symbol_table *table_of(struct module *module, enum table_kind kind)
+{
+    if (!module->symbols)
+        module->symbols = NEW(struct symbols);
+    struct symbol_table *table = &module->symbols->tables[kind];
+    if (module->symbols->loaded[kind])
+        return table;
+    module->symbols->loaded[kind] = true;
+    if (kind == DYNAMIC_TABLE)
+        load_dynamic(table, module);
+    else if (!load_section(table, module->file, SHT_SYMTAB) && module_debug_file(module))
+        load_section(table, module->debug_file->file, SHT_SYMTAB);
+    return table;
+}
+
+static const char *name_of(const struct symbol_table *table, const struct entry *entry)
+{
+    const uint64_t start = table->strings.start + (entry->name >> FLAG_BITS);
+    for (uint64_t size = 256; start < table->strings.end; size *= 16) {
+        struct reader text;
+        if (failed(source_view(table->source, start, smaller(size, table->strings.end - start),
+                               &text)))
+            break;
+        const char *name = read_string(&text);
+        if (!text.overrun || text.size < size)
+            return name;
+    }
+    return "";
+}
+
+// Lower is better: `pause` before `__libc_pause`, and a function before a label at its start.
+static uint64_t obscurity(const struct entry *entry, const char *name)
+{
+    return (uint64_t)(entry->name & (IS_UNSIZED | IS_LOCAL)) << 32 | strspn(name, "_");
+}
+
+static bool find_in_table(const struct symbol_table *table, uint64_t address, struct symbol *out)
+{
+    const struct entry *entries = table->entries.items;
+    const size_t rank = vector_rank(&table->entries, address);
+    const struct entry *best = NULL;
+    for (size_t i = rank; i-- > 0 && rank - i <= MAX_NESTED_SYMBOLS;) {
+        const struct entry *entry = &entries[i];
+        if (best && !(best->name & IS_UNSIZED) && entry->address < best->address)
+            break;
+        const bool is_unsized = entry->name & IS_UNSIZED;
+        if (address - entry->address >= entry->size ||
+            (is_unsized && entry->address < entries[rank - 1].address))
+            continue;
+        const char *name = name_of(table, entry);
+        if (name[0] && (!best || obscurity(entry, name) <= obscurity(best, out->name))) {
+            best = entry;
+            *out = (struct symbol){name, {entry->address, entry->address + entry->size}};
+        }
+    }
+    if (best && best->name & IS_UNSIZED && rank < table->entries.count)
+        out->range.end = smaller(out->range.end, entries[rank].address);
+    return best != NULL;
+}
+
+bool module_symbol_at(struct module *module, uint64_t address, struct symbol *out)
+{
+    return find_in_table(table_of(module, FULL_TABLE), address, out) ||
+           find_in_table(table_of(module, DYNAMIC_TABLE), address, out);
+}
+
+bool module_symbol_named(struct module *module, const char *name, struct symbol *out)
+{
+    const size_t length = strlen(name);
+    for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++) {
+        const struct symbol_table *table = table_of(module, kind);
+        vector_each(entry, &table->entries) {
+            const char *found = name_of(table, entry);
+            if (strcspn(found, "@") == length && strncmp(found, name, length) == 0) {
+                *out = (struct symbol){found, {entry->address, entry->address + entry->size}};
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+// NULL if the name is not mangled, or there is no C++ runtime to ask.
+static char *demangle(const char *name)
+{
+    struct runtime {
+        char *(*demangle)(const char *name, char *buffer, size_t *size, int *status);
+    } runtime;
+    static const struct lazy_function functions[] = {{"__cxa_demangle", 0}};
+    if (!text_starts_with(name, "_Z") ||
+        failed(lazy_load("libstdc++.so.6", "libstdc++6", functions, 1, &runtime)))
+        return NULL;
+    int status = 0;
+    return runtime.demangle(name, NULL, NULL, &status);
+}
+
+char *module_function_name(struct module *module, uint64_t address)
+{
+    struct symbol symbol;
+    if (!module_symbol_at(module, address, &symbol))
+        return NULL;
+    OWNED(heap) char *bare = format("%.*s", (int)strcspn(symbol.name, "@"), symbol.name);
+    OWNED(heap) char *demangled = demangle(bare);
+    return text_printable(demangled ? demangled : bare);
+}
+
+void symbols_free(struct symbols *symbols)
+{
+    for (size_t kind = 0; symbols && kind < TABLE_KINDS; kind++)
+        free(symbols->tables[kind].entries.items);
+    free(symbols);
+}

@@ -1,0 +1,22 @@
+// A module's functions by name and address, from .symtab, .dynsym and its debug file.
+
+#pragma once
+
+#include "module/module.h"
+
+struct symbol {
+    const char *name; // As the file spells it; good for the life of the module.
+    struct range range;
+};
+
+// The innermost function that covers an ELF address. Of several names for it, the public one.
+bool module_symbol_at(struct module *module, uint64_t address, struct symbol *out);
+
+// A function by its name in the file, without any @VERSION.
+bool module_symbol_named(struct module *module, const char *name, struct symbol *out);
+
+// The function at an address as people know it: demangled, with no version, and printable.
+// NULL if there is none. The caller frees it.
+char *module_function_name(struct module *module, uint64_t address);
+
+void symbols_free(struct symbols *symbols);

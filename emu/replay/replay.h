@@ -1,0 +1,60 @@
+// Runs the threads of a snapshot through the unwinder.
+//
+// A thread is unwound again after each request that the loader answers. Only the last pass, which
+// needed nothing, is reported, counted or explained.
+
+#pragma once
+
+#include "bpf/protocol.h"
+#include "replay/stack.h"
+
+struct replayer;
+
+struct replay_options {
+    const char *engine;           // NULL for the default.
+    const struct numbers *faults; // Any read that covers one of these addresses fails. May be NULL.
+    bool explain;
+};
+
+// The snapshot must outlive the replayer, and any stack that it gives.
+MUST_CHECK struct error *replayer_new(struct snapshot *snapshot,
+                                      const struct replay_options *options, struct replayer **out);
+
+void replayer_free(struct replayer *replayer);
+DEFINE_CLEANUP(replayer)
+
+// Replaces the content of `out`. An incomplete stack is no error.
+MUST_CHECK struct error *replay_thread(struct replayer *replayer, const struct thread *thread,
+                                       struct stack *out);
+
+// Appends the stack of every thread, in the snapshot's order.
+MUST_CHECK struct error *replay_all(struct replayer *replayer, struct stacks *out);
+
+// To be called when the snapshot's regions have changed.
+void replayer_forget_mappings(struct replayer *replayer);
+
+// The unwinder's counters, summed over the threads so far.
+const struct counters *replayer_counters(const struct replayer *replayer);
+
+// Appends the fault addresses that no read has covered so far.
+void replayer_unread_faults(const struct replayer *replayer, struct numbers *out);
+
+// With `explain`: one thing that the unwinder reported while it walked the last thread.
+struct observation {
+    enum record_type type; // RECORD_RULE, RECORD_READ or RECORD_STEP, for the members below.
+    union {
+        struct {
+            struct frame frame;
+            uint64_t row_address;
+            bool is_from_table;
+            struct rule rule;
+        };
+        struct read_record read;
+        struct step_record step;
+    };
+};
+
+struct observations VECTOR_OF(struct observation);
+
+// Good until the next thread is replayed.
+const struct observations *replayer_observations(const struct replayer *replayer);

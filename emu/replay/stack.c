@@ -1,0 +1,74 @@
+#include "replay/stack.h"
+
+#include "module/symbols.h"
+#include "snapshot/files.h"
+
+void stack_cleanup(struct stack *stack)
+{
+    free(stack->frames.items);
+}
+
+void stacks_cleanup(struct stacks *stacks)
+{
+    vector_each(stack, stacks)
+        stack_cleanup(stack);
+    free(stacks->items);
+}
+
+struct frame frame_at(struct snapshot *snapshot, uint64_t address, bool is_exact)
+{
+    struct placement placement = {0};
+    snapshot_place(snapshot, address, &placement);
+    return (struct frame){address, address - placement.bias, placement.file, is_exact, false};
+}
+
+// By hand, since printf would take longer than unwinding the frame did.
+void frame_append_text(const struct frame *frame, struct buffer *out)
+{
+    char suffix[sizeof "+0x" + 16];
+    char *start = suffix + sizeof suffix;
+    *--start = '\0';
+    uint64_t rest = frame->elf_address;
+    do {
+        *--start = "0123456789abcdef"[rest % 16];
+    } while (rest /= 16);
+    *--start = 'x';
+    *--start = '0';
+    *--start = '+';
+
+    const char *label = frame->file ? frame->file->label : "?";
+    buffer_append(out, label, strlen(label));
+    buffer_append(out, start, (size_t)(suffix + sizeof suffix - start));
+    out->count--;
+}
+
+char *frame_text(const struct frame *frame)
+{
+    struct buffer text = {0};
+    frame_append_text(frame, &text);
+    return (char *)text.items;
+}
+
+const char *namer_name(struct namer *namer, const struct frame *frame)
+{
+    if (!frame->file || frame->file->state == FILE_MISSING)
+        return NULL;
+
+    // A handler returns to the first byte of its trampoline, so the byte before is not part of it.
+    const uint64_t address = frame->elf_address + (frame->is_trampoline && !frame->is_exact);
+    const uint64_t key[] = {(uintptr_t)frame->file, address};
+    namer->by_address.value_size = sizeof(char *);
+    char **name = hash_map_find(&namer->by_address, key, sizeof key);
+    if (!name) {
+        name = hash_map_insert(&namer->by_address, key, sizeof key);
+        *name = module_function_name(frame->file->module, address);
+        vector_push(&namer->names, *name);
+    }
+    return *name;
+}
+
+void namer_cleanup(struct namer *namer)
+{
+    hash_map_cleanup(&namer->by_address);
+    strings_cleanup(&namer->names);
+}

@@ -1,0 +1,50 @@
+// A thread's stack, and how its frames are spelled and named.
+
+#pragma once
+
+#include "bpf/outcomes.h"
+#include "snapshot/snapshot.h"
+
+struct frame {
+    uint64_t address;         // In the process: the program counter, less 1 unless it is exact.
+    uint64_t elf_address;     // In `file`; the same as `address` if that is NULL.
+    struct mapped_file *file; // NULL for code in no module.
+    bool is_exact;
+    bool is_trampoline;
+};
+
+struct stack {
+    uint32_t lwp;
+    enum end end;
+    struct VECTOR_OF(struct frame) frames; // Leaf first.
+};
+
+void stack_cleanup(struct stack *stack);
+
+struct stacks VECTOR_OF(struct stack);
+
+void stacks_cleanup(struct stacks *stacks);
+
+// The frame at an address of the process, as the snapshot has it mapped now.
+struct frame frame_at(struct snapshot *snapshot, uint64_t address, bool is_exact);
+
+// Appends "BASENAME+0xADDRESS". A NUL follows it, uncounted.
+void frame_append_text(const struct frame *frame, struct buffer *out);
+
+// The same as a string. The caller frees it.
+char *frame_text(const struct frame *frame);
+
+// The line that ends an incomplete stack is ABORT_PREFIX, the error's name, and ABORT_SUFFIX.
+#define ABORT_PREFIX "<unwinding aborted due to error "
+#define ABORT_SUFFIX ">"
+
+// Function names, each looked up once. Empty when zeroed.
+struct namer {
+    struct hash_map by_address;
+    struct strings names;
+};
+
+// The frame's function, which the namer owns; NULL if no symbol covers it.
+const char *namer_name(struct namer *namer, const struct frame *frame);
+
+void namer_cleanup(struct namer *namer);

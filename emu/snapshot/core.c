@@ -1,0 +1,210 @@
+#include "snapshot/core.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "snapshot/notes.h"
+
+struct segment {
+    struct range range;
+    uint64_t offset;
+    uint64_t dumped; // How much of its start the core has, or should have.
+    uint32_t access;
+};
+
+struct core {
+    struct memory memory;
+    struct elf_file *file;
+    struct VECTOR_OF(struct segment) segments; // Sorted.
+};
+
+static struct core *core_of(const struct snapshot *snapshot)
+{
+    return (struct core *)snapshot->memory;
+}
+
+static const struct segment *segment_at(const struct core *core, uint64_t address)
+{
+    const size_t rank = vector_rank(&core->segments, address);
+    const struct segment *segment = rank ? &core->segments.items[rank - 1] : NULL;
+    return segment && address < segment->range.end ? segment : NULL;
+}
+
+static enum capture core_read(struct memory *memory, uint64_t address, void *out, size_t size)
+{
+    const struct core *core = (const struct core *)memory;
+    const struct segment *segment = segment_at(core, address);
+    if (!segment || !fits(address - segment->range.start, size, segment->dumped))
+        return CAPTURE_OMITTED;
+    const uint64_t offset = segment->offset + (address - segment->range.start);
+    return failed(source_read(core->file->source, offset, out, size)) ? CAPTURE_LOST
+                                                                      : CAPTURE_PRESENT;
+}
+
+static void core_free(struct memory *memory)
+{
+    struct core *core = (struct core *)memory;
+    elf_file_free(core->file);
+    free(core->segments.items);
+    free(core);
+}
+
+static void seek_to(struct reader *reader, uint64_t position)
+{
+    read_bytes(reader, position - reader->position);
+}
+
+static struct error *read_thread(struct snapshot *snapshot, struct reader *note)
+{
+    if (snapshot->threads.count == SNAPSHOT_MAX_THREADS)
+        return error_new("more than %u threads, which is the limit", SNAPSHOT_MAX_THREADS);
+    const struct arch *arch = snapshot->arch;
+    struct thread thread = {0};
+    seek_to(note, PRSTATUS_SIGNAL);
+    thread.signal = read_u16(note);
+    seek_to(note, PRSTATUS_LWP);
+    thread.lwp = read_u32(note);
+    seek_to(note, PRSTATUS_REGSET);
+    for (size_t i = 0; i < arch->regset_words; i++)
+        thread.regset[i] = read_u64(note);
+    if (arch->tls_regset_word)
+        thread.tls_base = thread.regset[arch->tls_regset_word];
+    vector_push(&snapshot->threads, thread);
+    return reader_check(note, "NT_PRSTATUS note");
+}
+
+static struct error *read_process(struct snapshot *snapshot, struct reader *note)
+{
+    seek_to(note, PRPSINFO_PID);
+    snapshot->pid = read_u32(note);
+    seek_to(note, PRPSINFO_COMMAND);
+    const uint8_t *command = read_bytes(note, sizeof snapshot->command);
+    if (command)
+        memcpy(snapshot->command, command, sizeof snapshot->command - 1);
+    return reader_check(note, "NT_PRPSINFO note");
+}
+
+// A count and a page size; start, end and page offset of each mapping; then their paths.
+static struct error *read_mapped_files(struct snapshot *snapshot, struct reader *note)
+{
+    const uint64_t count = read_u64(note);
+    const uint64_t page_size = read_u64(note);
+    const uint64_t entry_size = 3 * sizeof(uint64_t);
+    if (count > reader_left(note) / entry_size)
+        return error_new("NT_FILE note at 0x%" PRIx64 ": %" PRIu64 " entries do not fit in %" PRIu64
+                         " bytes",
+                         note->origin, count, note->size);
+
+    struct reader entries = read_part(note, count * entry_size);
+    for (uint64_t i = 0; i < count && !note->overrun; i++) {
+        const uint64_t start = read_u64(&entries);
+        const uint64_t end = read_u64(&entries);
+        const uint64_t offset = read_u64(&entries) * page_size;
+        const struct segment *segment = segment_at(core_of(snapshot), start);
+        snapshot_add_region(snapshot, (struct range){start, end},
+                            segment ? segment->access : REGION_ACCESS_UNKNOWN, read_string(note),
+                            offset);
+    }
+    return reader_check(note, "NT_FILE note");
+}
+
+// These follow the NT_PRSTATUS of the thread that they belong to.
+static struct error *read_register_set(struct snapshot *snapshot, struct elf_note *note)
+{
+    if (snapshot->threads.count == 0)
+        return NULL;
+    struct thread *thread = vector_last(&snapshot->threads);
+    if (note->type == NT_ARM_TLS) {
+        thread->tls_base = read_u64(&note->content);
+    } else if (note->type == NT_ARM_PAC_MASK) {
+        read_u64(&note->content); // The mask for data.
+        thread->pac_mask = read_u64(&note->content);
+    }
+    return reader_check(&note->content, "register note");
+}
+
+static struct error *read_note(void *context, struct elf_note *note)
+{
+    struct snapshot *snapshot = context;
+    if (strcmp(note->owner, "LINUX") == 0)
+        return read_register_set(snapshot, note);
+    if (strcmp(note->owner, "CORE") != 0)
+        return NULL;
+
+    switch (note->type) {
+    case NT_PRSTATUS:
+        return read_thread(snapshot, &note->content);
+    case NT_PRPSINFO:
+        return read_process(snapshot, &note->content);
+    case NT_FILE:
+        return read_mapped_files(snapshot, &note->content);
+    case NT_AUXV:
+        buffer_append(&snapshot->auxv, note->content.bytes, note->content.size);
+        return NULL;
+    default:
+        return NULL;
+    }
+}
+
+static void read_segments(struct snapshot *snapshot)
+{
+    struct core *core = core_of(snapshot);
+    uint64_t whole_size = 0;
+    vector_each(header, &core->file->segments) {
+        const struct range range = {header->p_vaddr, header->p_vaddr + header->p_memsz};
+        const uint64_t dumped = smaller(header->p_filesz, UINT64_MAX - header->p_offset);
+        if (header->p_type != PT_LOAD || range.start >= range.end)
+            continue;
+        vector_push(&core->segments, (struct segment){range, header->p_offset, dumped,
+                                                      header->p_flags & (PF_R | PF_W | PF_X)});
+        if (dumped)
+            whole_size = larger(whole_size, header->p_offset + dumped);
+    }
+    vector_sort_by_key(&core->segments);
+
+    if (whole_size > core->file->source->size)
+        vector_push(&snapshot->notes, format("%s is truncated: it has %" PRIu64 " of %" PRIu64
+                                             " bytes, so stacks may be incomplete",
+                                             snapshot->name, core->file->source->size, whole_size));
+}
+
+// Segments that NT_FILE lists too are dropped as overlaps.
+static void add_unnamed_regions(struct snapshot *snapshot)
+{
+    const uint64_t vdso = snapshot_auxv(snapshot, AT_SYSINFO_EHDR);
+    vector_each(segment, &core_of(snapshot)->segments)
+        snapshot_add_region(snapshot, segment->range, segment->access,
+                            vdso && segment->range.start == vdso ? VDSO_NAME : NULL, 0);
+    snapshot_index_regions(snapshot);
+}
+
+struct error *core_open(struct source *source, struct finder *finder, struct snapshot **out)
+{
+    OWNED(elf_file) struct elf_file *file = NULL;
+    TRY(elf_file_open(source, &file));
+    if (file->header.e_type != ET_CORE)
+        return error_new("%s: an ELF file, but not a core", source->name);
+
+    OWNED(snapshot) struct snapshot *snapshot = snapshot_new(source->name, file->arch, finder);
+    struct core *core = NEW(struct core);
+    core->memory = (struct memory){core_read, core_free};
+    core->file = TAKE(file);
+    snapshot->memory = &core->memory;
+
+    read_segments(snapshot);
+    vector_each(segment, &core->file->segments) {
+        if (segment->p_type == PT_NOTE)
+            TRY(elf_file_notes(core->file, segment->p_offset, segment->p_filesz, 4, read_note,
+                               snapshot));
+    }
+    if (snapshot->threads.count == 0)
+        return error_new("%s: the core has no threads: there is no NT_PRSTATUS note", source->name);
+    add_unnamed_regions(snapshot);
+    *out = TAKE(snapshot);
+    return NULL;
+}
+
+const struct elf_file *core_file(const struct snapshot *snapshot)
+{
+    return core_of(snapshot)->file;
+}

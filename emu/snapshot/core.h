@@ -1,0 +1,13 @@
+// Snapshots from ELF cores: the kernel's, gcore's and our own.
+
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+// Takes over the source, even on failure. It reads only headers and notes; memory is read when it
+// is wanted. A core that is cut off after its notes opens, with a note that says so.
+MUST_CHECK struct error *core_open(struct source *source, struct finder *finder,
+                                   struct snapshot **out);
+
+// The ELF file behind a snapshot that core_open made.
+const struct elf_file *core_file(const struct snapshot *snapshot);

@@ -1,0 +1,179 @@
+#include "snapshot/files.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+// A file, pieced together from where the process has it mapped.
+struct image {
+    struct source source;
+    struct snapshot *snapshot;
+    const struct mapped_file *file;
+    uint8_t *has_page; // A flag for each.
+};
+
+// A page of the file may be mapped twice. The read-only copy is the one that nothing relocated.
+static bool fetch_page(struct image *image, uint64_t offset)
+{
+    for (uint32_t allowed = 0; allowed <= PF_W; allowed += PF_W) {
+        vector_each(region, &image->file->regions) {
+            const uint64_t within = offset - region->offset;
+            if ((region->access & PF_W) == allowed && offset >= region->offset &&
+                within < region->range.end - region->range.start &&
+                snapshot_read_captured(image->snapshot, region->range.start + within,
+                                       image->source.image + offset, MEMORY_PAGE))
+                return true;
+        }
+    }
+    return false;
+}
+
+static struct error *image_fill(struct source *source, uint64_t offset, uint64_t size)
+{
+    struct image *image = (struct image *)source;
+    for (uint64_t page = offset / MEMORY_PAGE; page * MEMORY_PAGE < offset + size; page++) {
+        if (!image->has_page[page] && !fetch_page(image, page * MEMORY_PAGE))
+            return error_coded(ENODATA, "%s: offset 0x%" PRIx64 " is not in %s", source->name,
+                               page * MEMORY_PAGE, image->snapshot->name);
+        image->has_page[page] = true;
+    }
+    return NULL;
+}
+
+static void image_release(struct source *source)
+{
+    sparse_free(source->image, source->size);
+    sparse_free(((struct image *)source)->has_page, source->size / MEMORY_PAGE);
+}
+
+// Its error has the code ENOEXEC if the start of the file is in memory, and is not ELF.
+static struct error *open_image(struct snapshot *snapshot, const struct mapped_file *file,
+                                struct module **out)
+{
+    static const struct source_ops ops = {.fill = image_fill, .release = image_release};
+    struct image *image = NEW(struct image);
+    *image = (struct image){{.name = copy_text(file->path), .ops = &ops}, snapshot, file, NULL};
+    OWNED(source) struct source *source = &image->source;
+
+    uint64_t start = 0;
+    vector_each(region, &file->regions) {
+        const uint64_t end = region->offset + (region->range.end - region->range.start);
+        source->size = larger(source->size, align_down(end, MEMORY_PAGE));
+        if (region->offset == 0 && !start)
+            start = region->range.start;
+    }
+    source->image = sparse_allocate(source->size);
+    image->has_page = sparse_allocate(source->size / MEMORY_PAGE);
+    if (!source->image || !image->has_page)
+        return error_from_errno("%s", file->path);
+
+    struct reader first_page;
+    TRY(source_view(source, 0, MEMORY_PAGE, &first_page));
+    TRY(module_open(TAKE(source), out));
+    const GElf_Phdr *first = elf_file_segment((*out)->file, PT_LOAD);
+    (*out)->load_bias = first ? start - (first->p_vaddr - first->p_offset) : 0;
+    return NULL;
+}
+
+// A core keeps a mapping whole or keeps its first page at most, so last bytes tell.
+static bool has_all_of(const struct module *image, const GElf_Phdr *segment)
+{
+    struct reader last_byte;
+    return segment->p_filesz == 0 ||
+           !failed(
+               elf_file_view(image->file, segment->p_vaddr + segment->p_filesz - 1, 1, &last_byte));
+}
+
+static bool has_unwind_data(const struct module *image)
+{
+    const GElf_Phdr *header = elf_file_segment(image->file, PT_GNU_EH_FRAME);
+    if (header)
+        return has_all_of(image, header);
+    vector_each(segment, &image->file->segments) {
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && !has_all_of(image, segment))
+            return false;
+    }
+    return true;
+}
+
+static struct error *ask_finder(struct snapshot *snapshot, struct mapped_file *file,
+                                const struct module *image)
+{
+    if (strcmp(file->path, VDSO_NAME) == 0)
+        return error_new("the vDSO is not in %s", snapshot->name);
+    const struct module_query query = {
+        file->path, snapshot->arch, file == snapshot_executable(snapshot), image, snapshot->root};
+    return finder_find(snapshot->finder, &query, &file->module);
+}
+
+static enum file_state seek(struct snapshot *snapshot, struct mapped_file *file)
+{
+    OWNED(module) struct module *image = NULL;
+    OWNED(error) struct error *no_image = open_image(snapshot, file, &image);
+    if (no_image && no_image->code == ENOEXEC)
+        return FILE_NOT_MODULE;
+
+    OWNED(error) struct error *not_found = ask_finder(snapshot, file, image);
+    if (!not_found) {
+        if (!image)
+            vector_push(&snapshot->notes,
+                        format("%s has no ELF header page of %s, so the file is taken on trust",
+                               snapshot->name, file->path));
+        return FILE_FOUND;
+    }
+    if (not_found->code == ENOEXEC && !image)
+        return FILE_NOT_MODULE;
+
+    file->module = TAKE(image);
+    if (file->module && has_unwind_data(file->module)) {
+        file->module->finder = snapshot->finder;
+        return FILE_IN_MEMORY;
+    }
+    file->problem = copy_text(not_found->message);
+    return FILE_MISSING;
+}
+
+enum file_state snapshot_find_file(struct snapshot *snapshot, struct mapped_file *file)
+{
+    if (file->state == FILE_UNSOUGHT)
+        file->state = seek(snapshot, file);
+    return file->state;
+}
+
+struct mapped_file *snapshot_executable(const struct snapshot *snapshot)
+{
+    const struct region *region = snapshot_region_at(snapshot, snapshot_auxv(snapshot, AT_ENTRY));
+    return region ? region->file : NULL;
+}
+
+bool mapped_file_may_be_code(const struct mapped_file *file)
+{
+    vector_each(region, &file->regions) {
+        if (region->access & (PF_X | REGION_ACCESS_UNKNOWN))
+            return true;
+    }
+    return false;
+}
+
+bool snapshot_place(struct snapshot *snapshot, uint64_t address, struct placement *out)
+{
+    const struct region *region = snapshot_region_at(snapshot, address);
+    if (!region || !region->file)
+        return false;
+    snapshot_find_file(snapshot, region->file);
+    const uint64_t offset = region->offset + (address - region->range.start);
+    const struct module *module = region->file->module;
+    const GElf_Phdr *segment = module ? module_segment_for_offset(module, offset) : NULL;
+    if (!segment)
+        return false;
+
+    const uint64_t before = offset - segment->p_offset;
+    *out = (struct placement){
+        .file = region->file,
+        .range = {address - smaller(before, address - region->range.start),
+                  address + smaller(segment->p_filesz - before, region->range.end - address)},
+        .bias = address - (segment->p_vaddr + before),
+        .is_code =
+            (region->access & REGION_ACCESS_UNKNOWN ? segment->p_flags : region->access) & PF_X,
+    };
+    return true;
+}

@@ -1,0 +1,13 @@
+// Where things are in the notes of a 64-bit Linux core (struct elf_prstatus and elf_prpsinfo).
+
+#pragma once
+
+#define PRSTATUS_SIGNAL 12 // pr_cursig, 16 bits
+#define PRSTATUS_LWP 32
+#define PRSTATUS_REGSET 112
+#define PRSTATUS_TAIL 8 // pr_fpvalid and padding follow the registers.
+
+#define PRPSINFO_PID 24
+#define PRPSINFO_COMMAND 40 // pr_fname, 16 bytes
+#define PRPSINFO_ARGUMENTS 56
+#define PRPSINFO_SIZE 136

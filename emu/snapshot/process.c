@@ -1,0 +1,200 @@
+#include "snapshot/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "snapshot/files.h"
+
+// From the kernel's Documentation/admin-guide/mm/pagemap.rst.
+#define PAGE_IS_PRESENT (UINT64_C(1) << 63)
+#define PAGE_IS_SWAPPED (UINT64_C(1) << 62)
+#define PAGE_IS_OF_FILE (UINT64_C(1) << 61)
+
+struct process_memory {
+    struct memory memory;
+    int descriptor;
+};
+
+static enum capture process_memory_read(struct memory *memory, uint64_t address, void *out,
+                                        size_t size)
+{
+    const int descriptor = ((const struct process_memory *)memory)->descriptor;
+    return pread(descriptor, out, size, (off_t)address) == (ssize_t)size ? CAPTURE_PRESENT
+                                                                         : CAPTURE_LOST;
+}
+
+static void process_memory_free(struct memory *memory)
+{
+    descriptor_cleanup(&((struct process_memory *)memory)->descriptor);
+    free(memory);
+}
+
+static struct error *read_proc_file(pid_t lwp, const char *name, struct buffer *out)
+{
+    OWNED(heap) char *path = format("/proc/%d/%s", lwp, name);
+    return read_whole_file(path, out);
+}
+
+static struct error *open_proc_file(pid_t lwp, const char *name, int *descriptor)
+{
+    OWNED(heap) char *path = format("/proc/%d/%s", lwp, name);
+    *descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return *descriptor < 0 ? error_from_errno("%s", path) : NULL;
+}
+
+// START-END PERMISSIONS OFFSET DEVICE INODE [PATH]
+static void add_region(struct snapshot *snapshot, char *line)
+{
+    struct range range;
+    range.start = strtoull(line, &line, 16);
+    range.end = strtoull(line + 1, &line, 16);
+    const uint32_t access =
+        (line[1] == 'r' ? PF_R : 0) | (line[2] == 'w' ? PF_W : 0) | (line[3] == 'x' ? PF_X : 0);
+    const uint64_t offset = strtoull(line + strlen(" rwxp"), &line, 16);
+    for (int field = 0; field < 2; field++)
+        line = strchrnul(line + 1, ' ');
+
+    char *path = line + strspn(line, " ");
+    for (char *newline; (newline = strstr(path, "\\012"));) {
+        *newline = '\n';
+        memmove(newline + 1, newline + 4, strlen(newline + 4) + 1);
+    }
+    const bool is_vdso = strcmp(path, "[vdso]") == 0;
+    snapshot_add_region(snapshot, range, access,
+                        is_vdso          ? VDSO_NAME
+                        : path[0] == '/' ? path
+                                         : NULL,
+                        offset);
+}
+
+struct error *process_read_regions(struct snapshot *snapshot, pid_t lwp)
+{
+    OWNED(vector) struct buffer maps = {0};
+    TRY(read_proc_file(lwp, "maps", &maps));
+    snapshot_clear_regions(snapshot);
+    char *rest = NULL;
+    for (char *line = strtok_r((char *)maps.items, "\n", &rest); line;
+         line = strtok_r(NULL, "\n", &rest))
+        add_region(snapshot, line);
+    snapshot_index_regions(snapshot);
+    return NULL;
+}
+
+static struct error *read_identity(struct snapshot *snapshot, pid_t lwp)
+{
+    OWNED(vector) struct buffer status = {0};
+    TRY(read_proc_file(lwp, "status", &status));
+    const char *text = (const char *)status.items;
+    const char *name = text + strcspn(text, "\t") + 1;
+    const char *pid = strstr(text, "\nTgid:");
+    if (!pid)
+        return error_new("/proc/%d/status has no Tgid", lwp);
+    memcpy(snapshot->command, name, smaller(strcspn(name, "\n"), sizeof snapshot->command - 1));
+    snapshot->pid = (uint32_t)strtoul(pid + strlen("\nTgid:"), NULL, 10);
+    return NULL;
+}
+
+struct error *process_open(pid_t lwp, struct finder *finder, struct snapshot **out)
+{
+    OWNED(heap) char *name = format("process %d", lwp);
+    OWNED(snapshot) struct snapshot *snapshot = snapshot_new(name, arch_of_host(), finder);
+    snapshot->root = format("/proc/%d/root", lwp);
+
+    struct process_memory *memory = NEW(struct process_memory);
+    memory->memory = (struct memory){process_memory_read, process_memory_free};
+    snapshot->memory = &memory->memory;
+    TRY(open_proc_file(lwp, "mem", &memory->descriptor));
+    TRY(read_identity(snapshot, lwp));
+    TRY(read_proc_file(lwp, "auxv", &snapshot->auxv));
+    TRY(process_read_regions(snapshot, lwp));
+    *out = TAKE(snapshot);
+    return NULL;
+}
+
+// Returns how many bytes the kernel gave; 0 on failure.
+static size_t read_register_set(pid_t lwp, uintptr_t type, void *out, size_t size)
+{
+    struct iovec where = {out, size};
+    return ptrace(PTRACE_GETREGSET, lwp, type, &where) == 0 ? where.iov_len : 0;
+}
+
+struct error *process_read_thread(pid_t lwp, struct thread *out)
+{
+    const struct arch *arch = arch_of_host();
+    *out = (struct thread){.lwp = (uint32_t)lwp};
+    const size_t size = read_register_set(lwp, NT_PRSTATUS, out->regset, sizeof out->regset);
+    if (size == 0)
+        return error_from_errno("thread %d: cannot read its registers", lwp);
+    if (size != arch->regset_words * sizeof(uint64_t))
+        return error_coded(ENOTSUP, "thread %d is 32-bit; only 64-bit processes are supported",
+                           lwp);
+
+    if (arch->tls_regset_word)
+        out->tls_base = out->regset[arch->tls_regset_word];
+    else
+        read_register_set(lwp, NT_ARM_TLS, &out->tls_base, sizeof out->tls_base);
+    uint64_t data_and_code_masks[2] = {0};
+    if (arch->has_pointer_authentication)
+        read_register_set(lwp, NT_ARM_PAC_MASK, data_and_code_masks, sizeof data_and_code_masks);
+    out->pac_mask = data_and_code_masks[1];
+    return NULL;
+}
+
+// Adds the pages that are the process's own: anonymous, or copied on write.
+static struct error *add_private_pages(int pagemap, struct range range, struct ranges *out)
+{
+    const uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t entries[4096];
+    for (uint64_t page = range.start / page_size; page < range.end / page_size;) {
+        const size_t count = smaller(COUNT_OF(entries), range.end / page_size - page);
+        TRY(read_at(pagemap, page * sizeof *entries, entries, count * sizeof *entries));
+        for (size_t i = 0; i < count; i++, page++) {
+            if (entries[i] & (PAGE_IS_PRESENT | PAGE_IS_SWAPPED) && !(entries[i] & PAGE_IS_OF_FILE))
+                ranges_add(out, page * page_size, (page + 1) * page_size);
+        }
+    }
+    return NULL;
+}
+
+// A file that is gone can be had only from the process.
+static bool is_only_in_memory(const struct mapped_file *file)
+{
+    OWNED(heap) char *undeleted = path_undeleted(file->path);
+    return strcmp(file->path, VDSO_NAME) == 0 ||
+           (strcmp(undeleted, file->path) != 0 && mapped_file_may_be_code(file));
+}
+
+// Shared anonymous memory goes by such a name, and may hold a coroutine's stack.
+static bool is_shared_anonymous(const struct region *region)
+{
+    return region->access & PF_W && text_starts_with(region->file->path, "/dev/zero");
+}
+
+struct error *process_pages_to_dump(const struct snapshot *snapshot, pid_t lwp, struct ranges *out)
+{
+    OWNED(descriptor) int pagemap = -1;
+    TRY(open_proc_file(lwp, "pagemap", &pagemap));
+    vector_each(region, &snapshot->regions) {
+        const struct mapped_file *file = region->file;
+        if (!(region->access & PF_R))
+            continue;
+        if (file && (is_only_in_memory(file) || is_shared_anonymous(region))) {
+            ranges_add(out, region->range.start, region->range.end);
+            continue;
+        }
+        if (file && region->offset == 0 && !text_starts_with(file->path, "/dev/"))
+            ranges_add(out, region->range.start, region->range.start + MEMORY_PAGE);
+        if (region->range.start <= INT64_MAX) // The page map ends before [vsyscall].
+            TRY(error_wrap(add_private_pages(pagemap, region->range, out), "/proc/%d/pagemap",
+                           lwp));
+    }
+    ranges_normalize(out);
+    return NULL;
+}

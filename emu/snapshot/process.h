@@ -1,0 +1,23 @@
+// Snapshots of a process on this machine, read through /proc and ptrace while the caller has its
+// threads stopped.
+
+#pragma once
+
+#include <sys/types.h>
+
+#include "snapshot/snapshot.h"
+
+// A snapshot with regions and memory, but no threads yet. Any live thread's id will do for `lwp`.
+// Memory is read as it is at the time of asking.
+MUST_CHECK struct error *process_open(pid_t lwp, struct finder *finder, struct snapshot **out);
+
+// Replaces the snapshot's regions with those that the process of `lwp` has now.
+MUST_CHECK struct error *process_read_regions(struct snapshot *snapshot, pid_t lwp);
+
+// The registers of a thread that is in a ptrace stop.
+MUST_CHECK struct error *process_read_thread(pid_t lwp, struct thread *out);
+
+// The pages that a core of it should hold, normalized: all that no file on disk can supply, and
+// the first of each file, for its build id. Pages that were never touched are left out.
+MUST_CHECK struct error *process_pages_to_dump(const struct snapshot *snapshot, pid_t lwp,
+                                               struct ranges *out);

@@ -1,0 +1,165 @@
+#include "snapshot/snapshot.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "snapshot/files.h"
+
+struct snapshot *snapshot_new(const char *name, const struct arch *arch, struct finder *finder)
+{
+    struct snapshot *snapshot = NEW(struct snapshot);
+    snapshot->name = copy_text(name);
+    snapshot->arch = arch;
+    snapshot->finder = finder;
+    snapshot->files_by_path.value_size = sizeof(struct mapped_file);
+    return snapshot;
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    vector_each(file, &snapshot->files) {
+        module_free((*file)->module);
+        free((*file)->path);
+        free((*file)->label);
+        free((*file)->regions.items);
+        free((*file)->problem);
+    }
+    if (snapshot->memory)
+        snapshot->memory->free(snapshot->memory);
+    hash_map_cleanup(&snapshot->files_by_path);
+    strings_cleanup(&snapshot->notes);
+    free(snapshot->files.items);
+    free(snapshot->regions.items);
+    free(snapshot->threads.items);
+    free(snapshot->auxv.items);
+    free(snapshot->root);
+    free(snapshot->name);
+    free(snapshot);
+}
+
+void snapshot_clear_regions(struct snapshot *snapshot)
+{
+    snapshot->regions.count = 0;
+}
+
+static struct mapped_file *file_for_path(struct snapshot *snapshot, const char *path)
+{
+    struct mapped_file *file = hash_map_insert(&snapshot->files_by_path, path, strlen(path));
+    if (!file->path) {
+        OWNED(heap) char *undeleted = path_undeleted(path);
+        file->path = copy_text(path);
+        file->label = text_printable(path_base(undeleted));
+        vector_push(&snapshot->files, file);
+    }
+    return file;
+}
+
+void snapshot_add_region(struct snapshot *snapshot, struct range range, uint32_t access,
+                         const char *path, uint64_t offset)
+{
+    if (range.start < range.end)
+        vector_push(
+            &snapshot->regions,
+            (struct region){range, access, path ? file_for_path(snapshot, path) : NULL, offset});
+}
+
+void snapshot_index_regions(struct snapshot *snapshot)
+{
+    vector_each(file, &snapshot->files)
+        (*file)->regions.count = 0;
+    vector_sort_by_key(&snapshot->regions);
+
+    // Only a damaged snapshot has overlaps. The region that starts first, or was added first, wins.
+    size_t kept = 0;
+    vector_each(region, &snapshot->regions) {
+        if (kept && region->range.start < snapshot->regions.items[kept - 1].range.end)
+            continue;
+        snapshot->regions.items[kept++] = *region;
+        if (region->file)
+            vector_push(&region->file->regions, *region);
+    }
+    snapshot->regions.count = kept;
+}
+
+const struct region *snapshot_region_at(const struct snapshot *snapshot, uint64_t address)
+{
+    const size_t rank = vector_rank(&snapshot->regions, address);
+    const struct region *region = rank ? &snapshot->regions.items[rank - 1] : NULL;
+    return region && address < region->range.end ? region : NULL;
+}
+
+const struct thread *snapshot_thread(const struct snapshot *snapshot, uint64_t lwp)
+{
+    vector_each(thread, &snapshot->threads) {
+        if (thread->lwp == lwp)
+            return thread;
+    }
+    return NULL;
+}
+
+uint64_t snapshot_auxv(const struct snapshot *snapshot, uint64_t type)
+{
+    struct reader entries = reader_of(snapshot->auxv.items, snapshot->auxv.count, 0);
+    for (uint64_t found; (found = read_u64(&entries)) != AT_NULL;) {
+        const uint64_t value = read_u64(&entries);
+        if (found == type)
+            return value;
+    }
+    return 0;
+}
+
+uint64_t snapshot_pac_mask(const struct snapshot *snapshot, const struct thread *thread)
+{
+    if (thread->pac_mask || !snapshot->arch->has_pointer_authentication ||
+        snapshot->regions.count == 0)
+        return thread->pac_mask;
+
+    // A signature takes the bits above the address space, whose size is the kernel's choice, from
+    // 36 bits up. No bit above the highest mapping can be part of a valid address.
+    const uint64_t highest = (vector_last(&snapshot->regions)->range.end - 1) | (UINT64_C(1) << 35);
+    return ~(UINT64_MAX >> __builtin_clzll(highest));
+}
+
+static bool read_from_module(struct snapshot *snapshot, uint64_t address, void *out, size_t size)
+{
+    const struct region *region = snapshot_region_at(snapshot, address);
+    if (!region || !region->file || snapshot_find_file(snapshot, region->file) != FILE_FOUND)
+        return false;
+    struct source *source = region->file->module->file->source;
+    const uint64_t offset = region->offset + (address - region->range.start);
+    if (offset >= align_up(source->size, MEMORY_PAGE))
+        return false;
+
+    // The rest of a file's last page reads as zeros.
+    const uint64_t in_file = offset < source->size ? smaller(size, source->size - offset) : 0;
+    memset(out, 0, size);
+    return in_file == 0 || !failed(source_read(source, offset, out, in_file));
+}
+
+static bool read_pages(struct snapshot *snapshot, uint64_t address, uint8_t *out, size_t size,
+                       bool may_use_modules)
+{
+    bool succeeded = size == 0 || address + (size - 1) >= address;
+    for (size_t done = 0, part; succeeded && done < size; done += part) {
+        const uint64_t at = address + done;
+        part = smaller(size - done, MEMORY_PAGE - at % MEMORY_PAGE);
+        const enum capture capture = snapshot->memory->read(snapshot->memory, at, out + done, part);
+        succeeded =
+            capture == CAPTURE_PRESENT || (capture == CAPTURE_OMITTED && may_use_modules &&
+                                           read_from_module(snapshot, at, out + done, part));
+    }
+    if (!succeeded)
+        memset(out, 0, size);
+    return succeeded;
+}
+
+bool snapshot_read(struct snapshot *snapshot, uint64_t address, void *out, size_t size)
+{
+    return read_pages(snapshot, address, out, size, true);
+}
+
+bool snapshot_read_captured(struct snapshot *snapshot, uint64_t address, void *out, size_t size)
+{
+    return read_pages(snapshot, address, out, size, false);
+}

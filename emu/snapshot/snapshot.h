@@ -1,0 +1,115 @@
+// A stopped process: its threads, what it has mapped, and its memory. Cores and live processes
+// both become snapshots, so all that lies above has one kind of input.
+
+#pragma once
+
+#include "base/hash_map.h"
+#include "module/finder.h"
+
+#define VDSO_NAME "linux-vdso.1.so"
+
+#define SNAPSHOT_MAX_THREADS (1U << 20)
+
+struct thread {
+    uint32_t lwp;
+    uint32_t signal;                   // The one that stopped it, or 0.
+    uint64_t regset[MAX_REGSET_WORDS]; // As NT_PRSTATUS has them.
+    uint64_t tls_base;
+    uint64_t pac_mask; // 0 if the kernel did not say.
+};
+
+static inline uint64_t thread_register(const struct thread *thread, const struct arch *arch,
+                                       uint32_t number)
+{
+    return thread->regset[arch->registers[number].regset_word];
+}
+
+enum file_state {
+    FILE_UNSOUGHT,
+    FILE_FOUND,      // `module` is the file.
+    FILE_IN_MEMORY,  // `module` is its image in the process.
+    FILE_MISSING,    // `problem` says why. `module` is NULL, or has only its headers.
+    FILE_NOT_MODULE, // It is no ELF file.
+};
+
+// A file that the process has mapped, once or more. See files.h.
+struct mapped_file {
+    char *path;
+    char *label; // What frames call it: its base name, printable.
+    struct VECTOR_OF(struct region) regions;
+    enum file_state state;
+    struct module *module;
+    char *problem;
+};
+
+// Beside PF_R, PF_W and PF_X. gcore, for one, says nothing of the mappings that it leaves out.
+#define REGION_ACCESS_UNKNOWN 0x100
+
+struct region {
+    struct range range;
+    uint32_t access;
+    struct mapped_file *file; // NULL for anonymous memory.
+    uint64_t offset;          // In the file.
+};
+
+enum capture {
+    CAPTURE_PRESENT,
+    CAPTURE_OMITTED, // Left out on purpose, so a mapped file has the same bytes.
+    CAPTURE_LOST,
+};
+
+// Where a snapshot's memory comes from. A kind of memory embeds this as its first member.
+struct memory {
+    // The range lies within one page.
+    enum capture (*read)(struct memory *memory, uint64_t address, void *out, size_t size);
+    void (*free)(struct memory *memory);
+};
+
+struct snapshot {
+    char *name; // For messages.
+    const struct arch *arch;
+    uint32_t pid;
+    char command[16];
+    struct VECTOR_OF(struct thread) threads;
+    struct VECTOR_OF(struct region) regions; // Sorted, and disjoint.
+    struct VECTOR_OF(struct mapped_file *) files;
+    struct hash_map files_by_path;
+    struct buffer auxv;
+    struct memory *memory;
+
+    struct finder *finder; // Borrowed.
+    char *root;            // See struct module_query.
+    struct strings notes;  // What the user should know, though it is no error.
+};
+
+struct snapshot *snapshot_new(const char *name, const struct arch *arch, struct finder *finder);
+
+void snapshot_free(struct snapshot *snapshot);
+DEFINE_CLEANUP(snapshot)
+
+// To set the regions: clear them, add them in any order, and index them. Files and their modules
+// outlive this. `path` is NULL for anonymous memory.
+void snapshot_clear_regions(struct snapshot *snapshot);
+void snapshot_add_region(struct snapshot *snapshot, struct range range, uint32_t access,
+                         const char *path, uint64_t offset);
+void snapshot_index_regions(struct snapshot *snapshot);
+
+// NULL where nothing is mapped.
+const struct region *snapshot_region_at(const struct snapshot *snapshot, uint64_t address);
+
+// NULL if there is no such thread.
+const struct thread *snapshot_thread(const struct snapshot *snapshot, uint64_t lwp);
+
+// An entry of the auxiliary vector; 0 if it has none of that type.
+uint64_t snapshot_auxv(const struct snapshot *snapshot, uint64_t type);
+
+// The bits of a thread's return addresses that are a signature, not part of the address.
+uint64_t snapshot_pac_mask(const struct snapshot *snapshot, const struct thread *thread);
+
+// Copies [address, address + size) to out, from the snapshot or else from the mapped module.
+// Like bpf_probe_read_user, it reads all or nothing: if any byte is absent, out is zeroed and the
+// result is false.
+bool snapshot_read(struct snapshot *snapshot, uint64_t address, void *out, size_t size);
+
+// The same, but never from a mapped file.
+bool snapshot_read_captured(struct snapshot *snapshot, uint64_t address, void *out, size_t size);

@@ -1,0 +1,16 @@
+// One blob file, checked against its name before it is trusted.
+//
+// Hashing a large core on every run would cost more than all the rest, so a check that passes
+// leaves a receipt in the user's cache. It holds for as long as the file keeps its inode, size and
+// change time; no writer can keep the last.
+
+#pragma once
+
+#include "store/ref.h"
+
+// Opens the plain content of the blob at `path`, if it hashes to `ref`.
+MUST_CHECK struct error *blob_open(const char *path, const struct ref *ref, struct source **out);
+
+// Writes `plain`, which hashes to `ref`, as a blob at `path`. The blob appears whole or not at
+// all, so two writers do no harm.
+MUST_CHECK struct error *blob_write(const char *path, const struct ref *ref, struct source *plain);

@@ -1,0 +1,264 @@
+#include "suite/case.h"
+
+#include "base/text.h"
+
+struct test_case *test_case_new(const char *path)
+{
+    struct test_case *test_case = NEW(struct test_case);
+    test_case->path = copy_text(path);
+    test_case->json = json_object();
+    return test_case;
+}
+
+void test_case_free(struct test_case *test_case)
+{
+    if (!test_case)
+        return;
+    vector_each(module, &test_case->modules)
+        free(module->path);
+    free(test_case->modules.items);
+    free(test_case->faults.items);
+    transcript_cleanup(&test_case->expected);
+    json_decref(test_case->json);
+    free(test_case->description);
+    free(test_case->checked_by);
+    free(test_case->skip);
+    free(test_case->path);
+    free(test_case);
+}
+
+// Null counts as absent. `out` is NULL for an optional key that is absent.
+static struct error *member(const json_t *object, const char *key, json_type type, bool is_required,
+                            json_t **out)
+{
+    *out = json_object_get(object, key);
+    if (json_is_null(*out))
+        *out = NULL;
+    if (!*out)
+        return is_required ? error_new("\"%s\" is missing", key) : NULL;
+    if (json_typeof(*out) == type)
+        return NULL;
+    return error_new("\"%s\" must be %s", key,
+                     type == JSON_STRING  ? "a string"
+                     : type == JSON_ARRAY ? "an array"
+                                          : "a whole number");
+}
+
+static struct error *read_text(const json_t *object, const char *key, char **out)
+{
+    json_t *value = NULL;
+    TRY(member(object, key, JSON_STRING, false, &value));
+    if (json_string_length(value) > 0)
+        *out = copy_text(json_string_value(value));
+    return NULL;
+}
+
+static struct error *read_ref(const json_t *object, const char *key, struct ref *out)
+{
+    json_t *value = NULL;
+    TRY(member(object, key, JSON_STRING, true, &value));
+    if (!ref_parse(json_string_value(value), out))
+        return error_new("\"%s\" must be a SHA-256, as 64 hex digits", key);
+    return NULL;
+}
+
+typedef struct error *item_reader(struct test_case *test_case, const json_t *item);
+
+static struct error *read_array(struct test_case *test_case, const json_t *object, const char *key,
+                                bool is_required, item_reader *read_item)
+{
+    json_t *array = NULL;
+    TRY(member(object, key, JSON_ARRAY, is_required, &array));
+    for (size_t i = 0; i < json_array_size(array); i++)
+        TRY(error_wrap(read_item(test_case, json_array_get(array, i)), "%s[%zu]", key, i));
+    return NULL;
+}
+
+static struct error *read_frame(struct test_case *test_case, const json_t *item)
+{
+    if (!json_is_string(item))
+        return error_new("must be a string");
+    vector_push(&vector_last(&test_case->expected)->lines, text_printable(json_string_value(item)));
+    return NULL;
+}
+
+static struct error *read_thread(struct test_case *test_case, const json_t *item)
+{
+    json_t *lwp = NULL;
+    TRY(member(item, "lwp", JSON_INTEGER, true, &lwp));
+    if (json_integer_value(lwp) < 0 || json_integer_value(lwp) > UINT32_MAX)
+        return error_new("\"lwp\" is out of range");
+    vector_push(&test_case->expected,
+                (struct thread_lines){.lwp = (uint32_t)json_integer_value(lwp)});
+    return read_array(test_case, item, "frames", false, read_frame);
+}
+
+static struct error *read_module(struct test_case *test_case, const json_t *item)
+{
+    struct case_module module;
+    json_t *path = NULL;
+    TRY(read_ref(item, "ref", &module.ref));
+    TRY(member(item, "local-path", JSON_STRING, true, &path));
+    module.path = text_printable(json_string_value(path));
+    vector_push(&test_case->modules, module);
+    return NULL;
+}
+
+static struct error *read_fault(struct test_case *test_case, const json_t *item)
+{
+    uint64_t address = 0;
+    if (!json_is_string(item) || !text_to_number(json_string_value(item), &address))
+        return error_new("must be a string with a decimal address, or a hex one after 0x");
+    vector_push(&test_case->faults, address);
+    return NULL;
+}
+
+static struct error *read_members(struct test_case *test_case)
+{
+    const json_t *json = test_case->json;
+    if (!json_is_object(json))
+        return error_new("a case is a JSON object");
+    TRY(read_text(json, "description", &test_case->description));
+    TRY(read_text(json, "checked-by", &test_case->checked_by));
+    TRY(read_text(json, "skip", &test_case->skip));
+    TRY(read_ref(json, "coredump-ref", &test_case->core));
+    TRY(read_array(test_case, json, "threads", !test_case->skip, read_thread));
+    TRY(read_array(test_case, json, "modules", false, read_module));
+    return read_array(test_case, json, "fault-addresses", false, read_fault);
+}
+
+struct error *test_case_read(struct source *source, struct test_case **out)
+{
+    OWNED(test_case) struct test_case *test_case = NEW(struct test_case);
+    test_case->path = copy_text(source->name);
+    if (source_starts_with(source, ELFMAG, SELFMAG))
+        return error_new("%s: an ELF file, not a case; `corewind new` makes a case from a core",
+                         source->name);
+    TRY(json_file_read(source, &test_case->json));
+    TRY(error_wrap(read_members(test_case), "%s", source->name));
+    *out = TAKE(test_case);
+    return NULL;
+}
+
+struct error *test_case_load(const char *path, struct test_case **out)
+{
+    OWNED(source) struct source *source = NULL;
+    TRY(source_open(path, &source));
+    return test_case_read(source, out);
+}
+
+static void write_text(json_t *object, const char *key, const char *text)
+{
+    json_t *value = text ? json_string(text) : NULL;
+    if (text)
+        json_object_set_new(object, key, value ? value : json_text(text));
+    else
+        json_object_del(object, key);
+}
+
+// A copy of the old item that has the same `key`, so that its unknown keys survive; else a new
+// object with just that key.
+static json_t *item_with(const json_t *old_items, size_t hint, const char *key, json_t *value)
+{
+    const size_t count = json_array_size(old_items);
+    for (size_t i = 0; i < count; i++) {
+        json_t *old = json_array_get(old_items, (hint + i) % count);
+        if (json_equal(json_object_get(old, key), value)) {
+            json_decref(value);
+            return json_copy(old);
+        }
+    }
+    return json_pack("{so}", key, value);
+}
+
+static void write_threads(struct test_case *test_case)
+{
+    const json_t *old = json_object_get(test_case->json, "threads");
+    json_t *threads = json_array();
+    vector_each(thread, &test_case->expected) {
+        json_t *item = item_with(old, json_array_size(threads), "lwp", json_integer(thread->lwp));
+        json_t *frames = json_array();
+        vector_each(line, &thread->lines)
+            json_array_append_new(frames, json_string(*line));
+        json_object_set_new(item, "frames", frames);
+        json_array_append_new(threads, item);
+    }
+    json_object_set_new(test_case->json, "threads", threads);
+}
+
+static int compare_modules(const void *a, const void *b)
+{
+    return strcmp(((const struct case_module *)a)->path, ((const struct case_module *)b)->path);
+}
+
+static void write_modules(struct test_case *test_case)
+{
+    const json_t *old = json_object_get(test_case->json, "modules");
+    if (json_is_null(old) && test_case->modules.count == 0)
+        return;
+    json_t *modules = json_array();
+    vector_sort(&test_case->modules, compare_modules);
+    vector_each(module, &test_case->modules) {
+        json_t *item = json_pack("{ss}", "ref", module->ref.hex);
+        json_object_update_missing_new(item, item_with(old, json_array_size(modules), "local-path",
+                                                       json_string(module->path)));
+        json_array_append_new(modules, item);
+    }
+    json_object_set_new(test_case->json, "modules", modules);
+}
+
+static void write_faults(struct test_case *test_case)
+{
+    if (test_case->faults.count == 0)
+        return;
+    json_t *faults = json_array();
+    vector_each(address, &test_case->faults)
+        json_array_append_new(faults, json_address(*address));
+    json_object_set_new(test_case->json, "fault-addresses", faults);
+}
+
+struct error *test_case_save(struct test_case *test_case, enum if_exists if_exists)
+{
+    write_text(test_case->json, "description", test_case->description);
+    write_text(test_case->json, "checked-by", test_case->checked_by);
+    write_text(test_case->json, "skip", test_case->skip);
+    write_text(test_case->json, "coredump-ref", test_case->core.hex);
+    write_faults(test_case);
+    write_threads(test_case);
+    write_modules(test_case);
+    return json_file_write(test_case->path, test_case->json, if_exists);
+}
+
+char *test_case_skip_reason(const struct test_case *test_case)
+{
+    if (test_case->skip)
+        return copy_text(test_case->skip);
+    vector_each(thread, &test_case->expected) {
+        vector_each(line, &thread->lines) {
+            if (line_is_runtime_frame(*line))
+                return format("it has frames of a runtime that corewind does not unwind: %s",
+                              *line);
+        }
+    }
+    return NULL;
+}
+
+struct error *find_cases(const struct strings *paths, struct strings *out)
+{
+    vector_each(path, paths) {
+        if (!is_directory(*path)) {
+            vector_push(out, copy_text(*path));
+            continue;
+        }
+        OWNED(strings) struct strings files = {0};
+        TRY(list_files(*path, &files));
+        const size_t before = out->count;
+        vector_each(file, &files) {
+            if (text_ends_with(*file, ".json") && path_base(*file)[0] != '.')
+                vector_push(out, TAKE(*file));
+        }
+        if (out->count == before)
+            return error_new("%s: no cases found: it has no *.json files", *path);
+    }
+    return NULL;
+}

@@ -1,0 +1,47 @@
+// A case file: which blobs make up a stopped process, and the stacks that it should give.
+// docs/cases.md describes the format.
+
+#pragma once
+
+#include "store/ref.h"
+#include "suite/json_file.h"
+#include "suite/transcript.h"
+
+struct case_module {
+    char *path; // Printable.
+    struct ref ref;
+};
+
+// Change the members as needed; saving writes them over what was read.
+struct test_case {
+    char *path;
+    char *description; // These three may be NULL.
+    char *checked_by;
+    char *skip;
+    struct ref core;
+    struct VECTOR_OF(struct case_module) modules;
+    struct numbers faults;
+    struct transcript expected;
+
+    json_t *json; // As it was read, for the keys that we do not know.
+};
+
+// An empty case that will be saved at `path`.
+struct test_case *test_case_new(const char *path);
+
+// The case takes its path from the source's name.
+MUST_CHECK struct error *test_case_read(struct source *source, struct test_case **out);
+MUST_CHECK struct error *test_case_load(const char *path, struct test_case **out);
+
+// The same case always gives the same bytes.
+MUST_CHECK struct error *test_case_save(struct test_case *test_case, enum if_exists if_exists);
+
+void test_case_free(struct test_case *test_case);
+DEFINE_CLEANUP(test_case)
+
+// Why the case is not to be run, or NULL. The caller frees it.
+char *test_case_skip_reason(const struct test_case *test_case);
+
+// Appends the cases that `paths` name: files as they are, and the *.json at any depth in
+// directories. Fails if a directory has none.
+MUST_CHECK struct error *find_cases(const struct strings *paths, struct strings *out);

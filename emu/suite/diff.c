@@ -1,0 +1,119 @@
+#include "suite/diff.h"
+
+#include "snapshot/files.h"
+
+#define CONTEXT_LINES 2
+#define MAX_CHANGED_LINES 12
+
+void diffs_cleanup(struct diffs *diffs)
+{
+    vector_each(diff, diffs) {
+        vector_each(line, &diff->lines) {
+            free(line->text);
+            free(line->name);
+        }
+        free(diff->lines.items);
+    }
+    free(diffs->items);
+    *diffs = (struct diffs){0};
+}
+
+struct comparison {
+    const struct strings *expected;
+    const struct strings *actual;
+    const struct stack *stack; // That `actual` spells.
+    struct snapshot *snapshot;
+    struct namer *namer;
+    struct diff diff;
+};
+
+static const char *name_of_text(const struct comparison *comparison, const char *text)
+{
+    size_t length = 0;
+    struct frame frame = {0};
+    if (!line_parse_frame(text, &length, &frame.elf_address))
+        return NULL;
+    vector_each(file, &comparison->snapshot->files) {
+        frame.file = *file;
+        if (strlen(frame.file->label) == length && memcmp(frame.file->label, text, length) == 0 &&
+            snapshot_find_file(comparison->snapshot, frame.file) != FILE_NOT_MODULE)
+            return namer_name(comparison->namer, &frame);
+    }
+    return NULL;
+}
+
+static void add_lines(struct comparison *comparison, enum diff_mark mark, size_t start, size_t end)
+{
+    const struct strings *side = mark == DIFF_EXPECTED ? comparison->expected : comparison->actual;
+    const size_t shown_end = smaller(end, start + MAX_CHANGED_LINES);
+    for (size_t i = start; i < shown_end; i++) {
+        const char *name = mark != DIFF_EXPECTED && i < comparison->stack->frames.count
+                               ? namer_name(comparison->namer, &comparison->stack->frames.items[i])
+                               : name_of_text(comparison, side->items[i]);
+        vector_push(&comparison->diff.lines, (struct diff_line){mark, i, copy_text(side->items[i]),
+                                                                name ? copy_text(name) : NULL});
+    }
+    if (shown_end < end)
+        vector_push(&comparison->diff.lines,
+                    (struct diff_line){DIFF_MORE, .index = end - shown_end});
+}
+
+// A stack goes wrong at one frame, and may come right again nearer the bottom. So the difference
+// is what lies between the common start and the common end.
+static void compare(struct comparison comparison, struct diffs *out)
+{
+    const struct strings *expected = comparison.expected;
+    const struct strings *actual = comparison.actual;
+    const size_t shorter = smaller(expected->count, actual->count);
+    size_t head = 0;
+    while (head < shorter && line_matches(expected->items[head], actual->items[head]))
+        head++;
+    if (!comparison.diff.is_absent && head == expected->count && head == actual->count)
+        return;
+    size_t tail = 0;
+    while (head + tail < shorter && line_matches(expected->items[expected->count - 1 - tail],
+                                                 actual->items[actual->count - 1 - tail]))
+        tail++;
+
+    comparison.diff.first_difference = head;
+    const size_t actual_end = actual->count - tail;
+    add_lines(&comparison, DIFF_SAME, head - smaller(head, CONTEXT_LINES), head);
+    add_lines(&comparison, DIFF_EXPECTED, head, expected->count - tail);
+    add_lines(&comparison, DIFF_ACTUAL, head, actual_end);
+    add_lines(&comparison, DIFF_SAME, actual_end, actual_end + smaller(tail, CONTEXT_LINES));
+    vector_push(out, comparison.diff);
+}
+
+void diff_transcripts(const struct transcript *expected, const struct transcript *actual,
+                      const struct stacks *stacks, struct snapshot *snapshot, struct diffs *out)
+{
+    static const struct strings none;
+    static const struct stack no_stack;
+    OWNED(namer) struct namer namer = {0};
+    OWNED(heap) bool *is_compared = allocate(expected->count, sizeof(bool));
+
+    for (size_t i = 0; i < actual->count; i++) {
+        const struct thread_lines *thread = &actual->items[i];
+        const struct thread_lines *wanted = transcript_thread(expected, thread->lwp, i);
+        if (wanted)
+            is_compared[wanted - expected->items] = true;
+        compare((struct comparison){wanted ? &wanted->lines : &none,
+                                    &thread->lines,
+                                    &stacks->items[i],
+                                    snapshot,
+                                    &namer,
+                                    {.lwp = thread->lwp}},
+                out);
+    }
+    for (size_t i = 0; i < expected->count; i++) {
+        const struct thread_lines *wanted = &expected->items[i];
+        if (!is_compared[i])
+            compare((struct comparison){&wanted->lines,
+                                        &none,
+                                        &no_stack,
+                                        snapshot,
+                                        &namer,
+                                        {.lwp = wanted->lwp, .is_absent = true}},
+                    out);
+    }
+}

@@ -1,0 +1,35 @@
+// Where one thread's stack differs from another account of it, in lines fit to show.
+
+#pragma once
+
+#include "suite/transcript.h"
+
+enum diff_mark {
+    DIFF_SAME = ' ',
+    DIFF_EXPECTED = '-',
+    DIFF_ACTUAL = '+',
+    DIFF_MORE = '.', // `index` further lines of the kind before it are left out.
+};
+
+struct diff_line {
+    enum diff_mark mark;
+    size_t index; // Of the frame, from 0 at the leaf.
+    char *text;
+    char *name; // May be NULL.
+};
+
+struct diff {
+    uint32_t lwp;
+    size_t first_difference;
+    bool is_absent; // Only the expected side has the thread.
+    struct VECTOR_OF(struct diff_line) lines;
+};
+
+struct diffs VECTOR_OF(struct diff);
+
+void diffs_cleanup(struct diffs *diffs);
+
+// Appends a diff for each thread whose lines do not match, or that only one side has. `stacks` are
+// those that `actual` spells; they and the snapshot give the names.
+void diff_transcripts(const struct transcript *expected, const struct transcript *actual,
+                      const struct stacks *stacks, struct snapshot *snapshot, struct diffs *out);

@@ -1,0 +1,106 @@
+#include "suite/input.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "snapshot/core.h"
+#include "snapshot/dump.h"
+
+static struct input *input_new(const struct input_options *options)
+{
+    struct input *input = NEW(struct input);
+    input->finder_options = options->finder;
+    return input;
+}
+
+void input_free(struct input *input)
+{
+    if (!input)
+        return;
+    snapshot_free(input->snapshot);
+    finder_free(input->finder);
+    for (size_t i = 0; input->blobs && i < input->test_case->modules.count; i++)
+        source_free(input->blobs[i]);
+    free(input->blobs);
+    store_free(input->store);
+    test_case_free(input->test_case);
+    free(input);
+}
+
+static struct error *open_blob(struct input *input, const struct ref *ref, const char *name,
+                               struct source **out)
+{
+    TRY(error_wrap(store_get(input->store, ref, out), "%s", name));
+    free((*out)->name);
+    (*out)->name = copy_text(name);
+    return NULL;
+}
+
+static struct error *open_case_module(void *context, const char *path, struct source **out)
+{
+    struct input *input = context;
+    OWNED(heap) char *printable = text_printable(path);
+    for (size_t i = 0; i < input->test_case->modules.count; i++) {
+        const struct case_module *module = &input->test_case->modules.items[i];
+        if (strcmp(module->path, printable) != 0)
+            continue;
+        *out = TAKE(input->blobs[i]);
+        return *out ? NULL : open_blob(input, &module->ref, module->path, out);
+    }
+    return error_coded(ENOENT, "%s: not in the case", path);
+}
+
+static struct error *open_case(struct input *input, const struct input_options *options)
+{
+    const struct test_case *test_case = input->test_case;
+    input->store = store_for_case(&options->store, test_case->path);
+    input->blobs = allocate(test_case->modules.count, sizeof(struct source *));
+    input->finder_options.open = open_case_module;
+    input->finder_options.open_context = input;
+    TRY(finder_new(&input->finder_options, &input->finder));
+
+    OWNED(source) struct source *core = NULL;
+    TRY(open_blob(input, &test_case->core, "the core", &core));
+    for (size_t i = 0; i < test_case->modules.count; i++) {
+        const struct case_module *module = &test_case->modules.items[i];
+        TRY(open_blob(input, &module->ref, module->path, &input->blobs[i]));
+    }
+    return core_open(TAKE(core), input->finder, &input->snapshot);
+}
+
+struct error *input_open_case(struct test_case *test_case, const struct input_options *options,
+                              struct input **out)
+{
+    OWNED(input) struct input *input = input_new(options);
+    input->test_case = test_case;
+    TRY(error_wrap(open_case(input, options), "%s", test_case->path));
+    *out = TAKE(input);
+    return NULL;
+}
+
+struct error *input_open(const char *path, const struct input_options *options, struct input **out)
+{
+    OWNED(source) struct source *source = NULL;
+    TRY(source_open(path, &source));
+    const bool is_elf = source_starts_with(source, ELFMAG, SELFMAG);
+    if (!is_elf && (text_ends_with(path, ".json") || json_file_detect(source))) {
+        struct test_case *test_case = NULL;
+        TRY(test_case_read(source, &test_case));
+        return input_open_case(test_case, options, out);
+    }
+
+    OWNED(input) struct input *input = input_new(options);
+    TRY(finder_new(&input->finder_options, &input->finder));
+    TRY(core_open(TAKE(source), input->finder, &input->snapshot));
+    *out = TAKE(input);
+    return NULL;
+}
+
+struct error *input_open_process(pid_t pid, const struct input_options *options, struct input **out)
+{
+    OWNED(input) struct input *input = input_new(options);
+    TRY(finder_new(&input->finder_options, &input->finder));
+    TRY(dump_process(pid, input->finder, &input->snapshot));
+    *out = TAKE(input);
+    return NULL;
+}

@@ -1,0 +1,40 @@
+// What a command works on, opened as a snapshot: a core, a case or a running process.
+
+#pragma once
+
+#include <sys/types.h>
+
+#include "store/store.h"
+#include "suite/case.h"
+
+struct input_options {
+    struct finder_options finder;
+    struct store_options store;
+};
+
+struct input {
+    struct snapshot *snapshot;
+    struct test_case *test_case; // NULL unless it is a case.
+
+    struct store *store;
+    struct source **blobs; // Of the case's modules, checked and waiting to be used.
+    struct finder_options finder_options;
+    struct finder *finder;
+};
+
+// The options must outlive the input.
+
+// A core or a case, whichever the file's content says.
+MUST_CHECK struct error *input_open(const char *path, const struct input_options *options,
+                                    struct input **out);
+
+// Takes over the case, even on failure. Every blob that it lists is checked, used or not, and no
+// file of this machine stands in for one.
+MUST_CHECK struct error *input_open_case(struct test_case *test_case,
+                                         const struct input_options *options, struct input **out);
+
+MUST_CHECK struct error *input_open_process(pid_t pid, const struct input_options *options,
+                                            struct input **out);
+
+void input_free(struct input *input);
+DEFINE_CLEANUP(input)

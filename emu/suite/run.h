@@ -1,0 +1,41 @@
+// Replays one case and compares the stacks with those that it expects.
+
+#pragma once
+
+#include "suite/diff.h"
+#include "suite/input.h"
+
+struct run_options {
+    struct input_options input;
+    const char *engine;
+};
+
+enum verdict {
+    VERDICT_PASSED,
+    VERDICT_FAILED,
+    VERDICT_SKIPPED,
+    VERDICT_BROKEN, // It could not be run.
+};
+
+struct run {
+    enum verdict verdict;
+    struct strings remarks; // Why it is skipped or broken; or what else is behind its failure.
+    struct diffs diffs;
+    bool has_unread_faults;
+
+    // Until run_release, if it ran.
+    struct input *input;
+    struct stacks stacks;
+    struct transcript actual;
+};
+
+// Fills a zeroed run. Safe to call from several threads at once.
+void run_case(const char *path, const struct run_options *options, struct run *run);
+
+// Closes the case, and keeps only what is to be reported.
+void run_release(struct run *run);
+
+void run_cleanup(struct run *run);
+
+// Appends the problems of the missing modules that the snapshot's stacks have met.
+void list_missing_modules(const struct snapshot *snapshot, struct strings *out);

@@ -1,0 +1,34 @@
+// Stacks as a case spells them: a line for each frame, and one more if the stack is incomplete.
+
+#pragma once
+
+#include "replay/stack.h"
+
+struct thread_lines {
+    uint32_t lwp;
+    struct strings lines;
+};
+
+struct transcript VECTOR_OF(struct thread_lines);
+
+void transcript_cleanup(struct transcript *transcript);
+
+// Appends a thread.
+void transcript_add(struct transcript *transcript, const struct stack *stack);
+
+// NULL if it has no such thread. `hint` is where the thread probably is.
+const struct thread_lines *transcript_thread(const struct transcript *transcript, uint32_t lwp,
+                                             size_t hint);
+
+bool line_is_abort(const char *line);
+
+// Such as "main.run+0 in main.go:12".
+bool line_is_runtime_frame(const char *line);
+
+// Splits "BASENAME+0xADDRESS".
+bool line_parse_frame(const char *line, size_t *label_length, uint64_t *address);
+
+// Hex digits may be of either case, and an error name that is not ours matches any error.
+bool line_matches(const char *expected, const char *actual);
+
+bool lines_are_complete(const struct strings *lines);

@@ -1,0 +1,57 @@
+#include "table/rows.h"
+
+void rows_extend(struct rows *rows, uint64_t end, const struct rule *rule)
+{
+    if (end <= rows->cursor)
+        return;
+    const uint32_t index = rule ? rule_set_intern(rows->rules, rule) : 0;
+    while (rows->cursor < end) {
+        const uint32_t offset = (uint32_t)(rows->cursor % PAGE_SPAN);
+        if (offset == 0)
+            vector_push(&rows->pages,
+                        (struct page_rows){rows->cursor >> PAGE_BITS, rows->packed.count, 0});
+        if (offset == 0 || row_rule(*vector_last(&rows->packed)) != index) {
+            vector_push(&rows->packed, row_pack(offset, index));
+            vector_last(&rows->pages)->count++;
+        }
+        rows->cursor += smaller(end - rows->cursor, PAGE_SPAN - offset);
+    }
+}
+
+void rows_clear(struct rows *rows)
+{
+    rows->pages.count = 0;
+    rows->packed.count = 0;
+}
+
+void rows_cleanup(struct rows *rows)
+{
+    free(rows->pages.items);
+    free(rows->packed.items);
+}
+
+static struct span span_at(const struct rows *rows, struct span_iterator at)
+{
+    const struct page_rows *page = &rows->pages.items[at.page];
+    const uint32_t *row = &rows->packed.items[page->first + at.row];
+    const uint64_t base = page->number << PAGE_BITS;
+    const uint32_t end = at.row + 1 < page->count ? row_offset(row[1]) : PAGE_SPAN;
+    return (struct span){{base + row_offset(*row), base + end}, row_rule(*row)};
+}
+
+bool rows_next_span(const struct rows *rows, struct span_iterator *iterator, struct span *out)
+{
+    if (iterator->page == rows->pages.count)
+        return false;
+    *out = span_at(rows, *iterator);
+    for (;;) {
+        if (++iterator->row == rows->pages.items[iterator->page].count)
+            *iterator = (struct span_iterator){iterator->page + 1, 0};
+        if (iterator->page == rows->pages.count)
+            return true;
+        const struct span next = span_at(rows, *iterator);
+        if (next.rule != out->rule || next.range.start != out->range.end)
+            return true;
+        out->range.end = next.range.end;
+    }
+}

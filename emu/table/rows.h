@@ -1,0 +1,41 @@
+// Packs rules for consecutive address ranges into the pages and rows of bpf/rule.h.
+
+#pragma once
+
+#include "base/range.h"
+#include "table/rules.h"
+
+struct page_rows {
+    uint64_t number; // ELF address >> PAGE_BITS
+    size_t first;
+    uint32_t count;
+};
+
+struct rows {
+    struct rule_set *rules; // Borrowed.
+    struct VECTOR_OF(struct page_rows) pages;
+    struct VECTOR_OF(uint32_t) packed;
+    uint64_t cursor; // Where the next range starts. It may skip ahead to the start of a page.
+};
+
+// Gives [cursor, end) a rule, unless that is empty. NULL is RULE_GAP.
+void rows_extend(struct rows *rows, uint64_t end, const struct rule *rule);
+
+// Empties it for reuse.
+void rows_clear(struct rows *rows);
+
+void rows_cleanup(struct rows *rows);
+
+// One run of addresses with the same rule, however many pages it crosses.
+struct span {
+    struct range range;
+    uint32_t rule;
+};
+
+struct span_iterator {
+    size_t page;
+    uint32_t row;
+};
+
+// Steps through the rows in order, from a zeroed iterator.
+bool rows_next_span(const struct rows *rows, struct span_iterator *iterator, struct span *out);

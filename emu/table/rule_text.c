@@ -1,0 +1,89 @@
+#include <inttypes.h>
+
+#include "table/ends.h"
+#include "table/rules.h"
+
+const char *rule_source_name(enum rule_source source)
+{
+    static const char *const names[] = {
+        [SOURCE_NONE] = "none",
+        [SOURCE_EH_FRAME] = ".eh_frame",
+        [SOURCE_DEBUG_FRAME] = ".debug_frame",
+        [SOURCE_CODE] = "inferred",
+    };
+    return names[source];
+}
+
+const char *reason_name(enum reason reason)
+{
+#define REASON_NAME(constant, name) [REASON_##constant] = (name),
+    static const char *const names[] = {"none", UNSUPPORTED_REASONS(REASON_NAME)};
+#undef REASON_NAME
+    return names[reason];
+}
+
+static void append_offset(struct buffer *text, int32_t offset)
+{
+    if (offset)
+        buffer_print(text, "%+" PRId32, offset);
+}
+
+static void append_cfa(struct buffer *text, const struct cfa *cfa, const struct arch *arch)
+{
+    buffer_print(text, "cfa=%s%s", cfa->kind == CFA_DEREF ? "[" : "",
+                 arch->registers[cfa->base].name);
+    if (cfa->scale)
+        buffer_print(text, "+%s*%u", arch->registers[cfa->index].name, cfa->scale);
+    append_offset(text, cfa->offset);
+    if (cfa->kind == CFA_PLT)
+        buffer_print(text, "+(pc%%16>=%" PRId32 "?8:0)", cfa->addend);
+    if (cfa->kind == CFA_DEREF) {
+        buffer_print(text, "]");
+        append_offset(text, cfa->addend);
+    }
+}
+
+static void append_location(struct buffer *text, const char *name, const struct location *location,
+                            const struct arch *arch)
+{
+    if (location->kind == LOCATION_UNDEFINED || location->kind == LOCATION_UNSUPPORTED) {
+        buffer_print(text, " %s=%s", name,
+                     location->kind == LOCATION_UNDEFINED ? "undefined" : "unsupported");
+        return;
+    }
+    const bool is_slot = location->kind == LOCATION_SLOT;
+    buffer_print(text, " %s=%s%s", name, is_slot ? "[" : "",
+                 location->base == BASE_CFA ? "cfa" : arch->registers[location->base].name);
+    append_offset(text, location->offset);
+    buffer_print(text, "%s", is_slot ? "]" : "");
+}
+
+static char *stop_text(const struct rule *rule)
+{
+    if (rule->kind == RULE_GAP || rule->end == END_NO_RULE)
+        return copy_text("no rule");
+    if (rule->end == END_COMPLETE)
+        return copy_text("bottom of the stack");
+    if (rule->end == END_UNSUPPORTED_RULE)
+        return format("unsupported (%s)", reason_name(rule->reason));
+    return format("stop (%s)", end_name(rule->end));
+}
+
+char *rule_text(const struct rule *rule, const struct arch *arch)
+{
+    if (rule->kind != RULE_STEP)
+        return stop_text(rule);
+
+    struct buffer text = {0};
+    append_cfa(&text, &rule->cfa, arch);
+    append_location(&text, "ra", &rule->return_address, arch);
+    if (rule->flags & RULE_SIGCONTEXT) {
+        buffer_print(&text, " signal frame: all registers are in the sigcontext");
+        return (char *)text.items;
+    }
+    for (size_t i = 0; i < rule->saved_count; i++)
+        append_location(&text, arch->registers[rule->saved[i].target].name, &rule->saved[i], arch);
+    if (rule->flags & RULE_INTERRUPTS)
+        buffer_print(&text, " signal frame");
+    return (char *)text.items;
+}

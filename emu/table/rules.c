@@ -1,0 +1,135 @@
+#include "table/rules.h"
+
+#include "base/hash_map.h"
+
+#define INDEX_WHEN_FULL 1
+
+struct rule rule_stop(enum end end, enum rule_source source)
+{
+    return (struct rule){.kind = RULE_STOP, .end = (uint8_t)end, .source = (uint8_t)source};
+}
+
+struct rule rule_unsupported(enum reason reason, enum rule_source source)
+{
+    struct rule rule = rule_stop(END_UNSUPPORTED_RULE, source);
+    rule.reason = (uint8_t)reason;
+    return rule;
+}
+
+struct rule rule_at_entry(const struct arch *arch)
+{
+    return (struct rule){
+        .kind = RULE_STEP,
+        .cfa = {.kind = CFA_REGISTER, .base = arch->sp, .offset = arch->entry_cfa_offset},
+        .return_address = arch->entry_return_address,
+    };
+}
+
+static int32_t sigcontext_slot(const struct arch *arch, uint8_t number)
+{
+    return arch->sigcontext_offset + 8 * arch->registers[number].sigcontext_word;
+}
+
+struct rule rule_in_sigreturn(const struct arch *arch)
+{
+    return (struct rule){
+        .kind = RULE_STEP,
+        .flags = RULE_INTERRUPTS | RULE_SIGCONTEXT,
+        .source = SOURCE_CODE,
+        .cfa = {.kind = CFA_DEREF, .base = arch->sp, .offset = sigcontext_slot(arch, arch->sp)},
+        .return_address = {.kind = LOCATION_SLOT,
+                           .base = arch->sp,
+                           .offset = sigcontext_slot(arch, arch->pc)},
+    };
+}
+
+// Where the target is, or would go.
+static size_t position_of(const struct rule *rule, uint8_t target)
+{
+    size_t i = 0;
+    while (i < rule->saved_count && rule->saved[i].target < target)
+        i++;
+    return i;
+}
+
+const struct location *rule_saved(const struct rule *rule, uint8_t target)
+{
+    const size_t i = position_of(rule, target);
+    return i < rule->saved_count && rule->saved[i].target == target ? &rule->saved[i] : NULL;
+}
+
+void rule_save(struct rule *rule, struct location location)
+{
+    const size_t position = position_of(rule, location.target);
+    if (position == rule->saved_count || rule->saved[position].target != location.target) {
+        for (size_t i = rule->saved_count++; i > position; i--)
+            rule->saved[i] = rule->saved[i - 1];
+    }
+    rule->saved[position] = location;
+}
+
+void rule_forget(struct rule *rule, uint8_t target)
+{
+    if (!rule_saved(rule, target))
+        return;
+    for (size_t i = position_of(rule, target) + 1; i < rule->saved_count; i++)
+        rule->saved[i - 1] = rule->saved[i];
+    rule->saved[--rule->saved_count] = (struct location){0};
+}
+
+static size_t used_size(const struct rule *rule)
+{
+    return offsetof(struct rule, saved) + rule->saved_count * sizeof *rule->saved;
+}
+
+static uint32_t *find_slot(const struct rule_set *set, const struct rule *rule)
+{
+    const size_t size = used_size(rule);
+    for (uint64_t probe = hash_bytes(rule, size);; probe++) {
+        uint32_t *slot = &set->slots[probe & (set->slot_count - 1)];
+        if (*slot == 0 || memcmp(&set->rules.items[*slot], rule, size) == 0)
+            return slot;
+    }
+}
+
+static void resize(struct rule_set *set, size_t slot_count)
+{
+    free(set->slots);
+    set->slots = allocate(slot_count, sizeof *set->slots);
+    set->slot_count = slot_count;
+    for (uint32_t index = 1; index < set->rules.count; index++)
+        *find_slot(set, &set->rules.items[index]) = index;
+}
+
+struct rule_set *rule_set_new(void)
+{
+    struct rule_set *set = NEW(struct rule_set);
+    vector_push(&set->rules, (struct rule){.kind = RULE_GAP});
+    vector_push(&set->rules, rule_unsupported(REASON_TOO_MANY_RULES, SOURCE_NONE));
+    resize(set, 512);
+    return set;
+}
+
+void rule_set_free(struct rule_set *set)
+{
+    if (!set)
+        return;
+    free(set->rules.items);
+    free(set->slots);
+    free(set);
+}
+
+uint32_t rule_set_intern(struct rule_set *set, const struct rule *rule)
+{
+    uint32_t *slot = find_slot(set, rule);
+    if (*slot)
+        return *slot;
+    if (set->rules.count == MAX_RULES)
+        return INDEX_WHEN_FULL;
+
+    const uint32_t index = *slot = (uint32_t)set->rules.count;
+    vector_push(&set->rules, *rule);
+    if (set->rules.count * 4 > set->slot_count)
+        resize(set, set->slot_count * 4);
+    return index;
+}

@@ -1,0 +1,62 @@
+// Rules on the host: making them, interning them, and putting them into words.
+
+#pragma once
+
+#include "base/arch.h"
+#include "base/vector.h"
+#include "bpf/outcomes.h"
+
+// Why a rule is unsupported. REASON(constant, name)
+#define UNSUPPORTED_REASONS(REASON)          \
+    REASON(CFA_EXPRESSION, "cfa_expression") \
+    REASON(CFA_REGISTER, "cfa_register")     \
+    REASON(CFA_UNDEFINED, "cfa_undefined")   \
+    REASON(OFFSET_RANGE, "offset_range")     \
+    REASON(RETURN_ADDRESS, "return_address") \
+    REASON(UNKNOWN_OPCODE, "unknown_opcode") \
+    REASON(DAMAGED, "damaged")               \
+    REASON(TOO_MANY_RULES, "too_many_rules")
+
+#define REASON_CONSTANT(constant, name) REASON_##constant,
+enum reason {
+    REASON_NONE,
+    UNSUPPORTED_REASONS(REASON_CONSTANT) REASON_COUNT
+};
+#undef REASON_CONSTANT
+
+struct rule rule_stop(enum end end, enum rule_source source);
+struct rule rule_unsupported(enum reason reason, enum rule_source source);
+
+// The rule at the first instruction of any function.
+struct rule rule_at_entry(const struct arch *arch);
+
+// The rule in a signal trampoline.
+struct rule rule_in_sigreturn(const struct arch *arch);
+
+// Says where the caller's value of location.target is, or with rule_forget, that it is unchanged.
+// The target is a callee-saved register or the stack pointer.
+void rule_save(struct rule *rule, struct location location);
+void rule_forget(struct rule *rule, uint8_t target);
+
+// NULL if the rule does not list the register.
+const struct location *rule_saved(const struct rule *rule, uint8_t target);
+
+// Such as "cfa=rsp+48 ra=[cfa-8] rbp=[cfa-16]". The caller frees it.
+char *rule_text(const struct rule *rule, const struct arch *arch);
+
+const char *rule_source_name(enum rule_source source);
+const char *reason_name(enum reason reason);
+
+// Each distinct rule once, by an index that fits in a row. Rule 0 is RULE_GAP.
+struct rule_set {
+    struct VECTOR_OF(struct rule) rules;
+    uint32_t *slots; // Open addressing; 0 is free.
+    size_t slot_count;
+};
+
+struct rule_set *rule_set_new(void);
+void rule_set_free(struct rule_set *set);
+DEFINE_CLEANUP(rule_set)
+
+// When the set is full, a new rule gets the index of an unsupported one.
+uint32_t rule_set_intern(struct rule_set *set, const struct rule *rule);

@@ -1,0 +1,28 @@
+# Each FOLDER/test_NAME.c is a cmocka program, and each cli/test_NAME.sh a script of command-line
+# tests. Both are known to CTest as FOLDER/NAME.
+
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(corewind_test_support STATIC ${support_sources})
+target_compile_definitions(corewind_test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(corewind_test_support PUBLIC corewind_emu PkgConfig::CMOCKA PkgConfig::LIBBPF)
+
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c cli/test_*.sh)
+foreach(test ${tests})
+    string(REGEX REPLACE "test_(.*)\\.(c|sh)$" "\\1" name ${test})
+    if(test MATCHES "\\.c$")
+        string(REPLACE "/" "_" target "test_${name}")
+        add_executable(${target} ${test})
+        target_link_libraries(${target} PRIVATE corewind_test_support)
+        add_test(NAME ${name} COMMAND ${target})
+    else()
+        add_test(NAME ${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${test})
+    endif()
+    list(APPEND names ${name})
+endforeach()
+
+add_test(NAME corpus COMMAND corewind test ${PROJECT_SOURCE_DIR}/testdata)
+
+set_tests_properties(${names} corpus PROPERTIES TIMEOUT 600 ENVIRONMENT
+    "COREWIND=$<TARGET_FILE:corewind>;COREWIND_SANITIZE=${COREWIND_SANITIZE};COREWIND_STORE=;DEBUGINFOD_URLS=;XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache;ASAN_OPTIONS=exitcode=99;UBSAN_OPTIONS=exitcode=99:print_stacktrace=1")
