@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# The Debian packages that each job needs, and installing those that are missing.
+# shellcheck disable=SC2034 # The lists are used by the scripts that source this.
+
+build_packages=(
+    gcc libc6-dev make cmake pkg-config clang
+    libbpf-dev libelf-dev libdw-dev libjansson-dev libzstd-dev zlib1g-dev nettle-dev libcapstone-dev
+)
+
+test_packages=(
+    "${build_packages[@]}" libcmocka-dev
+    g++ gdb gdb-multiarch elfutils binutils jq zstd python3 nodejs procps
+)
+# The toolchain for the architecture that this machine is not.
+if [[ $(uname -m) == x86_64 ]]; then
+    test_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+else
+    test_packages+=(gcc-x86-64-linux-gnu libc6-dev-amd64-cross)
+fi
+
+lint_packages=("${build_packages[@]}" libcmocka-dev clang-format clang-tidy shellcheck git)
+
+# A package counts if it is installed, or if one that is installed provides it.
+missing_packages() {
+    local installed package
+    installed=$(dpkg-query -W -f '${db:Status-Abbrev} ${Package}, ${Provides}\n' |
+        sed -n 's/^.i  *//p' | tr ',' '\n' | awk '{ print $1 }')
+    for package; do
+        grep -qxF -- "$package" <<<"$installed" || echo "$package"
+    done
+}
+
+install_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian or Ubuntu, so nothing is installed. Needed there: $*" >&2
+        return
+    fi
+    local missing as_root=()
+    mapfile -t missing < <(missing_packages "$@")
+    ((${#missing[@]})) || return 0
+
+    echo "Installing what is missing: ${missing[*]}" >&2
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            echo "There is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+            exit 2
+        fi
+        as_root=(sudo)
+    fi
+    # One source that cannot be reached should not keep the others from being used.
+    "${as_root[@]}" apt-get update -qq >&2 || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 </dev/null || exit 2
+}
