@@ -1,0 +1,243 @@
+# shellcheck shell=bash
+# The harness of the command-line tests. A script sources this, defines functions named test_*, and
+# ends with `run_tests "$@"`. Each test runs in a subshell, in an empty directory, with errors fatal.
+#
+#     COREWIND=build/corewind bash emu/tests/cli/test_new.sh [GLOB]...
+#
+# Bash lets `! command`, and any command before && or ||, fail unnoticed: assert with expect_*.
+
+set -uo pipefail
+shopt -s inherit_errexit
+
+COREWIND=$(realpath -e "${COREWIND:?set it to the corewind binary}") || exit 2
+ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../../..")
+PROGRAMS=$ROOT/emu/tests/cli/programs
+export LC_ALL=C DEBUGINFOD_URLS=
+unset COREWIND_STORE COREWIND_REMOTE
+
+readonly SKIPPED=77 PATIENCE_SECONDS=60
+
+# Outcomes
+
+fail() {
+    printf '%s\n' "$@" >&2
+    exit 1
+}
+
+# skip REASON: ends the test. CI is meant to run every test, so there it is a failure.
+skip() {
+    echo "SKIP: $1" >&2
+    [[ -z ${CI:-} ]] || exit 1
+    exit "$SKIPPED"
+}
+
+# need TOOL...
+need() {
+    local tool
+    for tool; do
+        command -v "$tool" >/dev/null || skip "$tool is not installed"
+    done
+}
+
+# Running a command
+
+corewind() {
+    "$COREWIND" "$@"
+}
+
+# run COMMAND...: leaves its exit status in $status, and its output in the files $STDOUT and $STDERR.
+run() {
+    printf '%s\n' "$*" >"$STATE/command"
+    status=0
+    "$@" >"$STDOUT" 2>"$STDERR" || status=$?
+}
+
+expect_status() {
+    ((status == $1)) || fail "expected exit status $1, got $status"
+}
+
+# expect_equal EXPECTED ACTUAL
+expect_equal() {
+    [[ $1 == "$2" ]] || fail "expected (-) and actual (+) differ:" \
+        "$(diff -u <(printf '%s\n' "$1") <(printf '%s\n' "$2") | tail -n +3)"
+}
+
+# expect_stdout TEXT, expect_stderr TEXT: the whole of it.
+expect_stdout() {
+    expect_equal "$1" "$(<"$STDOUT")"
+}
+
+expect_stderr() {
+    expect_equal "$1" "$(<"$STDERR")"
+}
+
+# expect_in FILE TEXT..., expect_not_in FILE TEXT...: fixed strings, each within a line.
+expect_in() {
+    local text
+    for text in "${@:2}"; do
+        grep -qF -- "$text" "$1" || fail "${1##*/} lacks: $text"
+    done
+}
+
+expect_not_in() {
+    local text
+    [[ -f $1 ]] || fail "$1 does not exist"
+    for text in "${@:2}"; do
+        ! grep -qF -- "$text" "$1" || fail "${1##*/} has: $text"
+    done
+}
+
+expect_last_line() {
+    expect_equal "$1" "$(tail -n 1 "$STDOUT")"
+}
+
+# expect_json FILTER EXPECTED: what `jq -rc FILTER` makes of stdout.
+expect_json() {
+    expect_equal "$2" "$(jq -rc "$1" "$STDOUT")"
+}
+
+# expect_error TEXT...: exit status 2, and one line on stderr that holds every TEXT.
+expect_error() {
+    expect_status 2
+    (($(wc -l <"$STDERR") == 1)) || fail "expected one line on stderr"
+    expect_in "$STDERR" "corewind: " "$@"
+}
+
+# Programs, processes and cores
+
+# build OUTPUT SOURCE [FLAG]...: SOURCE is in programs/, unless it has a slash.
+build() {
+    local source=$2 compiler=gcc
+    [[ $source == */* ]] || source=$PROGRAMS/$source
+    [[ $source != *.cc ]] || compiler=g++
+    need "$compiler"
+    "$compiler" -O2 -fno-optimize-sibling-calls -pthread -Wl,--build-id -I"$PROGRAMS" \
+        -o "$1" "$source" "${@:3}"
+}
+
+# wait_until COMMAND...: polls until it succeeds.
+wait_until() {
+    local deadline=$((SECONDS + PATIENCE_SECONDS))
+    until "$@"; do
+        ((SECONDS < deadline)) || fail "gave up waiting until: $*"
+        sleep 0.01
+    done
+}
+
+# spawn COMMAND...: runs it in the background and sets $pid. It is killed when the test ends.
+spawn() {
+    "$@" &
+    pid=$!
+}
+
+# thread_states PID: the distinct states of its threads, as letters of proc(5).
+thread_states() {
+    sed -n 's/^State:\t\(.\).*/\1/p' "/proc/$1"/task/*/status | sort -u | tr -d '\n'
+}
+
+# is_in_state PID LETTER: all of its threads are.
+is_in_state() {
+    [[ $(thread_states "$1") == "$2" ]]
+}
+
+is_ready() {
+    kill -0 "$pid" || fail "the program ended before it was ready"
+    grep -qsx ready "$1" && is_in_state "$pid" S
+}
+
+# start COMMAND...: spawns a program, and waits until it has printed the line "ready" and all its
+# threads sleep. Its output goes on to the file $output.
+start() {
+    output=$(mktemp -p "$STATE")
+    spawn "$@" >"$output"
+    wait_until is_ready "$output"
+}
+
+# finish PID [SIGNAL]: ends a spawned process and waits for it.
+finish() {
+    kill "-${2:-KILL}" "$1"
+    { wait "$1" || true; } 2>/dev/null
+}
+
+# core_by_gcore FILE: dumps $pid, which runs on.
+core_by_gcore() {
+    need gcore
+    gcore -o "$STATE/gcore" "$pid" >"$STATE/gcore.log" 2>&1 || fail "$(<"$STATE/gcore.log")"
+    mv "$STATE/gcore.$pid" "$1"
+}
+
+# core_by_kernel FILE: aborts $pid, and moves the core that it leaves to FILE.
+core_by_kernel() {
+    local directory
+    [[ $(</proc/sys/kernel/core_pattern) =~ ^core(\.%p)?$ ]] ||
+        skip "this kernel does not write cores to the working directory"
+    prlimit --pid "$pid" --core=unlimited || skip "the size of cores is limited"
+    directory=$(readlink "/proc/$pid/cwd")
+    finish "$pid" ABRT
+    if [[ -e $directory/core.$pid ]]; then
+        mv "$directory/core.$pid" "$STATE/core"
+    else
+        mv "$directory/core" "$STATE/core"
+    fi
+    mv "$STATE/core" "$1"
+}
+
+# The runner
+
+# `jobs` lists only children that still run, so an id that has been reused is never signalled.
+end_children() {
+    local child
+    for child in $(jobs -p); do
+        kill -KILL "$child" || true
+        wait "$child" || true
+    done 2>/dev/null
+}
+
+run_test() (
+    set -eE
+    trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
+    trap end_children EXIT
+    mkdir "$STATE" "$2/work"
+    cd "$2/work"
+    "$1"
+)
+
+show_failure() {
+    local file
+    cat "$1/log"
+    for file in command stdout stderr; do
+        [[ ! -s $1/state/$file ]] || { echo "--- last $file" && head -n 40 "$1/state/$file"; }
+    done
+}
+
+is_selected() {
+    local glob
+    for glob in "${@:2}"; do
+        # shellcheck disable=SC2053 # It is a glob.
+        [[ $1 != *$glob* ]] || return 0
+    done
+    (($# == 1))
+}
+
+# run_tests [GLOB]...
+run_tests() {
+    local name directory passed=0 failed=0 skipped=0
+    SCRATCH=$(realpath "$(mktemp -d)")
+    trap 'rm -rf "$SCRATCH"' EXIT
+    for name in $(compgen -A function test_); do
+        is_selected "$name" "$@" || continue
+        directory=$(mktemp -d -p "$SCRATCH")
+        STATE=$directory/state STDOUT=$directory/state/stdout STDERR=$directory/state/stderr
+        export XDG_CACHE_HOME=$directory/cache
+        # Within a condition, bash would ignore the test's `set -e`.
+        run_test "$name" "$directory" >"$directory/log" 2>&1 </dev/null
+        case $?:$(grep -c '^SKIP: ' "$directory/log") in
+        0:0) passed=$((passed + 1)) && echo "ok   $name" ;;
+        "$SKIPPED":1) skipped=$((skipped + 1)) && echo "skip $name" && cat "$directory/log" ;;
+        *) failed=$((failed + 1)) && echo "FAIL $name" && show_failure "$directory" ;;
+        esac
+        rm -rf "$directory"
+    done
+    echo "$passed passed, $failed failed, $skipped skipped"
+    ((failed == 0 && passed + skipped > 0))
+}
