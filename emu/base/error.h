@@ -5,7 +5,9 @@
 
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "base/alloc.h"
 
@@ -16,18 +18,36 @@ struct error {
     int code; // An errno value for callers that tell causes apart, or 0.
 };
 
-MUST_CHECK struct error *error_new(const char *pattern, ...) PRINTF_LIKE(1)
-    __attribute__((returns_nonnull));
+// Takes over the message. This much is inline so that static analysis sees that it is never NULL.
+MUST_CHECK static inline struct error *error_of(int code, char *message)
+{
+    struct error *error = NEW(struct error);
+    error->message = message;
+    error->code = code;
+    return error;
+}
 
-MUST_CHECK struct error *error_coded(int code, const char *pattern, ...) PRINTF_LIKE(2)
-    __attribute__((returns_nonnull));
+// Each of these takes a format and its arguments.
+#define error_new(...) error_of(0, format(__VA_ARGS__))
+#define error_coded(code, ...) error_of(code, format(__VA_ARGS__))
 
 // "CONTEXT: what errno says", with errno as its code.
-MUST_CHECK struct error *error_from_errno(const char *pattern, ...) PRINTF_LIKE(1)
-    __attribute__((returns_nonnull));
+#define error_from_errno(...)                                                 \
+    ({                                                                        \
+        const int errno_ = errno;                                             \
+        error_wrap(error_coded(errno_, "%s", strerror(errno_)), __VA_ARGS__); \
+    })
 
 // Puts "CONTEXT: " in front of the message. NULL stays NULL.
-MUST_CHECK struct error *error_wrap(struct error *error, const char *pattern, ...) PRINTF_LIKE(2);
+#define error_wrap(failure, ...)                 \
+    ({                                           \
+        struct error *wrapped_ = (failure);      \
+        if (wrapped_)                            \
+            error_prefix(wrapped_, __VA_ARGS__); \
+        wrapped_;                                \
+    })
+
+void error_prefix(struct error *error, const char *pattern, ...) PRINTF_LIKE(2);
 
 void error_free(struct error *error);
 DEFINE_CLEANUP(error)

@@ -41,10 +41,10 @@ static bool takes(const struct command *command, enum option_id id)
     return id == OPTION_HELP;
 }
 
-struct error *usage_error(const char *command, const char *pattern, ...)
+char *usage_message(const char *command, const char *pattern, ...)
 {
     OWNED(heap) char *problem = FORMATTED(pattern);
-    return error_new("%s: %s; see corewind %s --help", command, problem, command);
+    return format("%s: %s; see corewind %s --help", command, problem, command);
 }
 
 static bool append_numbers(struct numbers *numbers, const char *list)

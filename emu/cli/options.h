@@ -88,4 +88,6 @@ void options_cleanup(struct options *options);
 void print_command_help(const struct command *command);
 
 // An error that points to the command's help.
-MUST_CHECK struct error *usage_error(const char *command, const char *pattern, ...) PRINTF_LIKE(2);
+#define usage_error(command, ...) error_of(0, usage_message(command, __VA_ARGS__))
+
+char *usage_message(const char *command, const char *pattern, ...) PRINTF_LIKE(2);
