@@ -98,8 +98,11 @@ char *path_in_root(const char *root, const char *path)
         if (strcmp(path_base(longer), "..") == 0) {
             char *slash = strrchr(resolved + root_length, '/');
             *(slash ? slash : resolved + root_length) = '\0';
-        } else if (links_left > 0 && readlink(longer, target, sizeof target - 1) > 0) {
-            links_left--;
+        } else if (readlink(longer, target, sizeof target - 1) > 0) {
+            if (links_left-- == 0) {
+                resolved[0] = '\0';
+                break;
+            }
             if (target[0] == '/')
                 resolved[root_length] = '\0';
             char *rest = format("%s/%s", target, next);

@@ -24,7 +24,7 @@ char *path_directory(const char *path);
 char *path_join(const char *directory, const char *name);
 
 // Where `path` leads if `root` is /: links, absolute ones too, and .. stay inside the root.
-// The caller frees it.
+// A loop of links leads to "", which names no file. The caller frees it.
 char *path_in_root(const char *root, const char *path);
 
 // $XDG_CACHE_HOME/corewind/NAME, by default under ~/.cache; NULL if there is no home.
