@@ -1,0 +1,125 @@
+#include "tests/support/scene.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "table/ends.h"
+
+static enum capture read_memory(struct memory *memory, uint64_t address, void *out, size_t size)
+{
+    const struct scene *scene = (const struct scene *)memory;
+    if (fits(address - STACK(0), size, STACK_SIZE)) {
+        memcpy(out, (const uint8_t *)scene->stack + (address - STACK(0)), size);
+        return CAPTURE_PRESENT;
+    }
+    const struct bytes code = scene->scenario->anonymous_code;
+    if (!fits(address - ANONYMOUS, size, code.count))
+        return CAPTURE_OMITTED;
+    memcpy(out, code.items + (address - ANONYMOUS), size);
+    return CAPTURE_PRESENT;
+}
+
+static void keep_memory(struct memory *memory)
+{
+    (void)memory;
+}
+
+static struct error *open_module(void *context, const char *path, struct source **out)
+{
+    const struct scene *scene = context;
+    if (scene->scenario->lacks_module || strcmp(path, SCENE_MODULE) != 0)
+        return error_coded(ENOENT, "no %s", path);
+    struct buffer copy = {0};
+    buffer_append(&copy, scene->image.items, scene->scenario->module_size ?: scene->image.count);
+    *out = source_from_buffer(&copy, path);
+    return NULL;
+}
+
+static struct buffer build_with_bottom(struct image_spec spec)
+{
+    const uint8_t undefined[] = {DW_CFA_undefined, spec.arch == &arch_arm64 ? X30 : RIP};
+    size_t count = 0;
+    while (spec.functions[count].start)
+        count++;
+    spec.functions[count] = (struct function_spec){BOTTOM, 16, {undefined, sizeof undefined}};
+    return image_build(&spec);
+}
+
+static struct thread thread_of(const struct scenario *scenario, const struct arch *arch)
+{
+    struct thread thread = {SCENE_LWP, .pac_mask = scenario->pac_mask};
+    thread.regset[arch->registers[arch->pc].regset_word] = scenario->pc;
+    thread.regset[arch->registers[arch->sp].regset_word] = STACK(0);
+    for (size_t i = 0; i < COUNT_OF(scenario->registers); i++) {
+        const struct word *word = &scenario->registers[i];
+        if (word->value)
+            thread.regset[arch->registers[word->place].regset_word] = word->value;
+    }
+    return thread;
+}
+
+struct scene *scene_new(const struct scenario *scenario)
+{
+    struct scene *scene = NEW(struct scene);
+    scene->memory = (struct memory){read_memory, keep_memory};
+    scene->scenario = scenario;
+    scene->image = build_with_bottom(scenario->image);
+    scene->options = (struct finder_options){.open = open_module, .open_context = scene};
+    assert_ok(finder_new(&scene->options, &scene->finder));
+    for (size_t i = 0; i < COUNT_OF(scenario->stack); i++) {
+        const struct word *word = &scenario->stack[i];
+        if (word->value)
+            memcpy((uint8_t *)scene->stack + word->place, &word->value, sizeof word->value);
+    }
+
+    const struct arch *arch = scenario->image.arch ?: &arch_amd64;
+    struct snapshot *snapshot = scene->snapshot = snapshot_new("scene", arch, scene->finder);
+    snapshot->pid = SCENE_PID;
+    snapshot->memory = &scene->memory;
+    vector_push(&snapshot->threads, thread_of(scenario, arch));
+    scene->thread = snapshot->threads.items;
+    snapshot_add_region(snapshot, (struct range){CODE(0), CODE(IMAGE_TEXT)}, PF_R, SCENE_MODULE, 0);
+    snapshot_add_region(snapshot, (struct range){CODE(IMAGE_TEXT), CODE(IMAGE_END)}, PF_R | PF_X,
+                        SCENE_MODULE, IMAGE_TEXT);
+    snapshot_add_region(snapshot, (struct range){ANONYMOUS, ANONYMOUS + MEMORY_PAGE}, PF_R | PF_X,
+                        NULL, 0);
+    snapshot_add_region(snapshot, (struct range){STACK(0), STACK(STACK_SIZE)}, PF_R | PF_W, NULL,
+                        0);
+    snapshot_index_regions(snapshot);
+    return scene;
+}
+
+void scene_free(struct scene *scene)
+{
+    if (!scene)
+        return;
+    snapshot_free(scene->snapshot);
+    finder_free(scene->finder);
+    free(scene->image.items);
+    free(scene);
+}
+
+char *scene_replay(struct scene *scene, struct replayer *replayer)
+{
+    OWNED(stack) struct stack stack = {0};
+    assert_ok(replay_thread(replayer, scene->thread, &stack));
+    struct buffer text = {0};
+    vector_each(frame, &stack.frames)
+        buffer_print(&text, "%s%" PRIx64 " ", frame->file ? "" : "?", frame->elf_address);
+    buffer_print(&text, "%s", end_name(stack.end));
+    return (char *)text.items;
+}
+
+void replays_as_expected(void **state)
+{
+    const struct scenario *scenario = *state;
+    uint64_t fault = scenario->fault;
+    const struct numbers faults = {&fault, fault != 0};
+    for (int explain = 0; explain < 2; explain++) {
+        OWNED(scene) struct scene *scene = scene_new(scenario);
+        OWNED(replayer) struct replayer *replayer = NULL;
+        const struct replay_options options = {.faults = &faults, .explain = explain};
+        assert_ok(replayer_new(scene->snapshot, &options, &replayer));
+        assert_text(scene_replay(scene, replayer), scenario->expected);
+    }
+}
