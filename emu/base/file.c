@@ -143,7 +143,7 @@ struct error *make_directories(const char *path)
     OWNED(heap) char *partial = format("%s/", path);
     for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        if (mkdir(partial, 0777) != 0 && errno != EEXIST)
+        if (mkdir(partial, 0777) != 0 && (errno != EEXIST || !is_directory(partial)))
             return error_from_errno("%s: cannot make the directory", partial);
         *slash = '/';
     }
