@@ -19,6 +19,8 @@ static const char *fault_in(const struct map_spec *spec)
     const bool preallocates = !(spec->map_flags & BPF_F_NO_PREALLOC);
     if (spec->max_entries == 0)
         return "max_entries is 0";
+    if (spec->type == BPF_MAP_TYPE_RINGBUF && (spec->key_size || spec->value_size))
+        return "a ring buffer has no keys or values";
     if (spec->type == BPF_MAP_TYPE_RINGBUF)
         return spec->max_entries % MEMORY_PAGE || spec->max_entries & (spec->max_entries - 1)
                    ? "a ring buffer's size is a power of two, and whole pages"
@@ -29,6 +31,8 @@ static const char *fault_in(const struct map_spec *spec)
         return "only a plain array can be BPF_F_MMAPABLE";
     if (spec->type == BPF_MAP_TYPE_PERCPU_ARRAY && spec->value_size > 32768)
         return "a per-CPU value has at most 32 KiB";
+    if (spec->type == BPF_MAP_TYPE_PROG_ARRAY && spec->value_size != sizeof(uint32_t))
+        return "a program array has 4-byte values";
     if (is_array(spec))
         return spec->key_size != sizeof(uint32_t) || !preallocates
                    ? "an array has 4-byte keys, and is preallocated"
@@ -121,6 +125,8 @@ void *map_lookup(struct map *map, const void *key)
 
 static int64_t update_array(struct map *map, const void *key, const void *value, uint64_t flags)
 {
+    if (map->spec.type == BPF_MAP_TYPE_PROG_ARRAY && flags != BPF_ANY)
+        return -EINVAL;
     void *element = map_lookup(map, key);
     if (!element)
         return -E2BIG;
@@ -153,8 +159,22 @@ int64_t map_update(struct map *map, const void *key, const void *value, uint64_t
     return 0;
 }
 
+// A slot of a program array is empty when it holds 0.
+static int64_t empty_slot(struct map *programs, const void *key)
+{
+    uint32_t *slot = map_lookup(programs, key);
+    if (!slot)
+        return -E2BIG;
+    if (*slot == 0)
+        return -ENOENT;
+    *slot = 0;
+    return 0;
+}
+
 int64_t map_delete(struct map *map, const void *key)
 {
+    if (map->spec.type == BPF_MAP_TYPE_PROG_ARRAY)
+        return empty_slot(map, key);
     const bool is_trie = map->spec.type == BPF_MAP_TYPE_LPM_TRIE;
     if (is_trie ? leading_u32(key) > longest_prefix(map) : map->spec.type != BPF_MAP_TYPE_HASH)
         return -EINVAL;
