@@ -121,12 +121,32 @@ static bool is_lossy_trampoline(struct table *table, const struct fde *fde)
            sigreturn_find(arch, read_code, table->module, fde->range.end - 1, &code);
 }
 
+// A trampoline's FDE should start a little early, to cover its return address less 1.
+static bool is_unpadded_trampoline(struct table *table, const struct fde *fde)
+{
+    struct range code;
+    return fde->cie->is_signal_frame &&
+           sigreturn_find(table->module->file->arch, read_code, table->module, fde->range.start,
+                          &code) &&
+           code.start == fde->range.start;
+}
+
+static struct rule rule_from_start_of_sigreturn(const struct arch *arch)
+{
+    struct rule rule = rule_in_sigreturn(arch);
+    rule.flags |= RULE_RETURNED_TO;
+    return rule;
+}
+
 static void extend_from_function(struct table *table, const struct cfi_index *index,
                                  const struct function *function, uint64_t end, struct rows *rows)
 {
     if (function->kind != CFI_FDE) {
         const struct rule lost = rule_for_loss(function->kind, index->section.kind);
         rows_extend(rows, end, &lost);
+    } else if (is_unpadded_trampoline(table, &function->fde)) {
+        const struct rule trampoline = rule_from_start_of_sigreturn(table->module->file->arch);
+        rows_extend(rows, end, &trampoline);
     } else if (is_lossy_trampoline(table, &function->fde)) {
         const struct rule trampoline = rule_in_sigreturn(table->module->file->arch);
         rows_extend(rows, end, &trampoline);
@@ -198,10 +218,8 @@ struct range table_examine(struct table *table, uint64_t address)
 {
     const struct arch *arch = table->module->file->arch;
     struct learned learned = {{address, address + 1}, rule_for_gap(table, address)};
-    if (sigreturn_find(arch, read_code, table->module, address, &learned.range)) {
-        learned.rule = rule_in_sigreturn(arch);
-        learned.rule.flags |= RULE_RETURNED_TO;
-    }
+    if (sigreturn_find(arch, read_code, table->module, address, &learned.range))
+        learned.rule = rule_from_start_of_sigreturn(arch);
     vector_push(&table->learned, learned);
     vector_sort_by_key(&table->learned);
     return learned.range;
