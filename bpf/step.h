@@ -148,7 +148,7 @@ FUNCTION enum end apply_rule(struct walk *walk, const struct rule *rule)
     REQUIRE(walk, END_CORRUPT_TABLE);
     REQUIRE(rule, END_CORRUPT_TABLE);
     if (rule->kind != RULE_STEP)
-        return rule->end != END_NONE ? rule->end : END_CORRUPT_TABLE;
+        return rule->end != END_NONE && rule->end < END_COUNT ? rule->end : END_CORRUPT_TABLE;
 
     if (rule->flags & RULE_SIGCONTEXT)
         TRY(restore_sigcontext(walk));

@@ -1,0 +1,187 @@
+// The unwinder in production mode, with this test as its host.
+
+#include "tests/support/scene.h"
+
+#include "engine/native.h"
+#include "replay/loader.h"
+
+// Where struct pt_regs says which mode the processor was in.
+static const struct mode {
+    size_t word;
+    uint64_t user, kernel, user32;
+} modes[ARCH_COUNT] = {[ARCH_AMD64] = {17, 0x33, 0x10, 0x23}, [ARCH_ARM64] = {33, 0, 0x5, 0x10}};
+
+static const struct scenario scenarios[ARCH_COUNT] = {
+    [ARCH_AMD64] = {.image = {&arch_amd64, {{0x1000, 16}}},
+                    CODE(0x1004),
+                    .stack = {{0, TO_BOTTOM}}},
+    [ARCH_ARM64] = {.image = {&arch_arm64, {{0x1000, 16}}},
+                    CODE(0x1004),
+                    {{X30, TO_BOTTOM | UINT64_C(1) << 50}}},
+};
+
+struct host {
+    struct scene *scene;
+    struct engine *engine;
+    struct loader *loader;
+    struct native_sample sample;
+    struct request request; // The last of each.
+    struct trace trace;
+};
+
+static void host_cleanup(struct host *host)
+{
+    loader_free(host->loader);
+    engine_free(host->engine);
+    scene_free(host->scene);
+}
+
+static struct host host_of(enum arch_id arch)
+{
+    struct host host = {scene_new(&scenarios[arch])};
+    const struct config config = {.pac_mask = UINT64_C(0x7f) << 48};
+    assert_ok(engine_open("native", host.scene->snapshot->arch, &config, &host.engine));
+    assert_ok(loader_new(host.engine, host.scene->snapshot, &host.loader));
+    host.scene->thread->regset[modes[arch].word] = modes[arch].user;
+    host.sample = (struct native_sample){host.scene->thread->regset, host.scene->thread};
+    return host;
+}
+
+static void take_record(void *context, const void *record, size_t size)
+{
+    struct host *host = context;
+    memcpy(*(const uint32_t *)record == RECORD_TRACE ? (void *)&host->trace : &host->request,
+           record, size);
+}
+
+static enum end sample(struct host *host)
+{
+    host->trace.end = END_NONE;
+    native_run_sample(host->engine, host->scene->snapshot, &host->sample, take_record, host);
+    return host->trace.end;
+}
+
+static void assert_asks(struct host *host, enum end end, enum request_kind kind, uint64_t address)
+{
+    assert_int_equal(sample(host), end);
+    assert_int_equal(host->request.kind, kind);
+    assert_int_equal(host->request.pid, SCENE_PID);
+    assert_int_equal(host->request.address, address);
+    assert_true(loader_answer(host->loader, &host->request));
+}
+
+static void assert_completes_after_three_requests(struct host *host)
+{
+    assert_asks(host, END_MAPPING_PENDING, REQUEST_MAPPING, CODE(0x1004));
+    assert_asks(host, END_RULE_PENDING, REQUEST_PAGE, CODE(0x1004));
+    assert_asks(host, END_RULE_PENDING, REQUEST_PAGE, TO_BOTTOM - 1);
+    assert_int_equal(sample(host), END_COMPLETE);
+    assert_int_equal(host->trace.tid, SCENE_LWP);
+    assert_int_equal(host->trace.frame_count, 2);
+}
+
+static void a_sample_in_user_code_starts_from_its_context(void **state)
+{
+    for (enum arch_id arch = 0; arch < ARCH_COUNT; arch++) {
+        OWNED(host) struct host host = host_of(arch);
+        const struct thread stale = {SCENE_LWP};
+        host.sample.thread = &stale;
+        assert_completes_after_three_requests(&host);
+    }
+}
+
+static void a_sample_in_the_kernel_starts_from_the_saved_registers(void **state)
+{
+    for (enum arch_id arch = 0; arch < ARCH_COUNT; arch++) {
+        OWNED(host) struct host host = host_of(arch);
+        uint64_t context[MAX_REGSET_WORDS] = {0};
+        context[modes[arch].word] = modes[arch].kernel;
+        host.sample.context = context;
+        assert_completes_after_three_requests(&host);
+    }
+}
+
+static void kernel_threads_and_32_bit_tasks_have_no_user_state(void **state)
+{
+    for (enum arch_id arch = 0; arch < ARCH_COUNT; arch++) {
+        OWNED(host) struct host host = host_of(arch);
+        host.sample.thread = NULL;
+        assert_int_equal(sample(&host), END_NO_USER_STATE);
+        host.sample.thread = host.scene->thread;
+        host.scene->thread->regset[modes[arch].word] = modes[arch].user32;
+        assert_int_equal(sample(&host), END_NO_USER_STATE);
+        assert_int_equal(host.trace.frame_count, 0);
+    }
+}
+
+static struct engine_map map_named(struct host *host, const char *name)
+{
+    struct engine_map map;
+    assert_ok(host->engine->ops->find_map(host->engine, name, &map));
+    return map;
+}
+
+static void a_missing_program_is_reported_with_the_frames_so_far(void **state)
+{
+    OWNED(host) struct host host = host_of(ARCH_AMD64);
+    assert_completes_after_three_requests(&host);
+    const struct engine_map programs = map_named(&host, "programs");
+    const uint32_t slots[] = {PROGRAM_REPORT, PROGRAM_WALK};
+    for (size_t i = 0; i < COUNT_OF(slots); i++) {
+        assert_int_equal(host.engine->ops->remove(host.engine, &programs, &slots[i]), 0);
+        assert_int_equal(sample(&host), END_TAIL_CALL_FAILED);
+        assert_int_equal(host.trace.frame_count, slots[i] == PROGRAM_REPORT ? 2 : 0);
+    }
+}
+
+static void a_page_beyond_the_rows_is_a_corrupt_table(void **state)
+{
+    OWNED(host) struct host host = host_of(ARCH_AMD64);
+    assert_completes_after_three_requests(&host);
+    const struct engine_map pages = map_named(&host, "pages");
+    for (uint32_t count = 1; count <= 2; count++) {
+        const struct page page = {map_named(&host, "rows").max_entries * ROWS_PER_BLOCK, count};
+        assert_int_equal(
+            host.engine->ops->update(host.engine, &pages, &(struct page_key){0, 1}, &page), 0);
+        assert_int_equal(sample(&host), END_CORRUPT_TABLE);
+    }
+}
+
+#define SOUND_STEP                                      \
+    RULE_STEP, .cfa = {CFA_REGISTER, RSP, .offset = 8}, \
+               .return_address = {0, LOCATION_SLOT, BASE_CFA, 0, -8}
+
+static const struct impossible {
+    const char *name;
+    struct rule rule;
+} impossibles[] = {
+    {"a stop with no reason is corrupt", {RULE_STOP}},
+    {"a stop for an unknown reason is corrupt", {RULE_STOP, .end = END_COUNT}},
+    {"an unknown kind of CFA is corrupt", {RULE_STEP, .cfa = {9, RSP}}},
+    {"a base beyond the registers is corrupt", {RULE_STEP, .cfa = {CFA_REGISTER, MAX_REGISTERS}}},
+    {"a target beyond the registers is corrupt",
+     {SOUND_STEP, .saved_count = 1, .saved = {{MAX_REGISTERS}}}},
+};
+
+static void is_a_corrupt_table(void **state)
+{
+    OWNED(host) struct host host = host_of(ARCH_AMD64);
+    assert_completes_after_three_requests(&host);
+    struct rule *rules = map_named(&host, "rules").elements;
+    for (uint32_t i = 1; loader_rule(host.loader, i); i++)
+        rules[i] = ((const struct impossible *)*state)->rule;
+    assert_int_equal(sample(&host), END_CORRUPT_TABLE);
+    assert_int_equal(host.trace.frame_count, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_sample_in_user_code_starts_from_its_context),
+        cmocka_unit_test(a_sample_in_the_kernel_starts_from_the_saved_registers),
+        cmocka_unit_test(kernel_threads_and_32_bit_tasks_have_no_user_state),
+        cmocka_unit_test(a_missing_program_is_reported_with_the_frames_so_far),
+        cmocka_unit_test(a_page_beyond_the_rows_is_a_corrupt_table),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL) + run_table(impossibles, is_a_corrupt_table);
+}
