@@ -1,0 +1,176 @@
+#include "tests/support/test.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "engine/native.h"
+#include "engine/object.h"
+
+static void object_cleanup(struct bpf_object **object)
+{
+    bpf_object__close(*object);
+}
+
+static struct bpf_object *open_object(const struct arch *arch)
+{
+    const struct reader bytes = embedded_object(arch);
+    struct bpf_object *object = bpf_object__open_mem(bytes.bytes, bytes.size, NULL);
+    assert_non_null(object);
+    return object;
+}
+
+static struct bpf_object *load_object(const struct arch *arch, struct config config)
+{
+    if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) != 1)
+        skip_because("loading a perf_event program needs CAP_BPF and CAP_PERFMON");
+    struct bpf_object *object = open_object(arch);
+    struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
+    assert_non_null(constants);
+    assert_int_equal(bpf_map__set_initial_value(constants, &config, sizeof config), 0);
+    assert_int_equal(bpf_object__load(object), 0);
+    return object;
+}
+
+static const struct load {
+    const char *name;
+    bool is_foreign;
+    struct config config;
+} loads[] = {
+    {"the verifier accepts production mode"},
+    {"the verifier accepts production mode, explaining", false, {.explain = true}},
+    {"the verifier accepts replay mode", false, {.replay = true}},
+    {"the verifier accepts replay mode, explaining", false, {.replay = true, .explain = true}},
+    {"the verifier accepts foreign replay", true, {.replay = true}},
+    {"the verifier accepts foreign replay, explaining", true, {.replay = true, .explain = true}},
+};
+
+static void loads_into_the_kernel(void **state)
+{
+    const struct load *load = *state;
+    const bool is_amd64 = (arch_of_host() == &arch_amd64) != load->is_foreign;
+    OWNED(object)
+    struct bpf_object *object = load_object(is_amd64 ? &arch_amd64 : &arch_arm64, load->config);
+    assert_true(bpf_program__fd(bpf_object__find_program_by_name(object, "on_sample")) >= 0);
+}
+
+static void assert_same_maps(const struct arch *arch, const struct native_image *image)
+{
+    OWNED(object) struct bpf_object *object = open_object(arch);
+    for (const struct native_map *declared = image->maps; declared < image->maps_end; declared++) {
+        struct map_spec spec = {0};
+        declared->describe(&spec);
+        const struct bpf_map *map = bpf_object__find_map_by_name(object, spec.name);
+        assert_non_null(map);
+        assert_int_equal(spec.type, bpf_map__type(map));
+        assert_int_equal(spec.map_flags, bpf_map__map_flags(map));
+        assert_int_equal(spec.key_size, bpf_map__key_size(map));
+        assert_int_equal(spec.value_size, bpf_map__value_size(map));
+        assert_int_equal(spec.max_entries, bpf_map__max_entries(map));
+    }
+    size_t count = 0;
+    for (struct bpf_map *map = NULL; (map = bpf_object__next_map(object, map));)
+        count += !bpf_map__is_internal(map);
+    assert_int_equal(image->maps_end - image->maps, count);
+}
+
+static void the_native_engine_finds_the_maps_that_libbpf_does(void **state)
+{
+    assert_same_maps(&arch_amd64, &native_image_amd64);
+    assert_same_maps(&arch_arm64, &native_image_arm64);
+}
+
+// A section of its own tells where the function ends.
+extern const char __start_spinning[], __stop_spinning[];
+__attribute__((noinline, section("spinning"))) static _Noreturn void spin(void)
+{
+    for (;;) {
+    }
+}
+
+static int start_child(void **state)
+{
+    const pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        spin();
+    }
+    *state = (void *)(intptr_t)child;
+    return child < 0;
+}
+
+static int end_child(void **state)
+{
+    const pid_t child = (pid_t)(intptr_t)*state;
+    return kill(child, SIGKILL) != 0 || waitpid(child, NULL, 0) != child;
+}
+
+static void link_program(struct bpf_object *object, uint32_t slot, const char *name)
+{
+    const int program = bpf_program__fd(bpf_object__find_program_by_name(object, name));
+    const int array = bpf_object__find_map_fd_by_name(object, "programs");
+    assert_int_equal(bpf_map_update_elem(array, &slot, &program, BPF_ANY), 0);
+}
+
+// The first request from within spin(), and the end of the trace that follows it.
+struct sighting {
+    struct request request;
+    enum end end;
+};
+
+static int take_record(void *context, void *record, size_t size)
+{
+    struct sighting *sighting = context;
+    const struct request *request = record;
+    if (sighting->end)
+        return 0;
+    if (request->type == RECORD_TRACE && sighting->request.address)
+        sighting->end = ((const struct trace *)record)->end;
+    else if (request->type == RECORD_REQUEST && request->address >= (uintptr_t)__start_spinning &&
+             request->address < (uintptr_t)__stop_spinning)
+        sighting->request = *request;
+    return 0;
+}
+
+static void a_real_sample_asks_for_the_mapping_of_the_running_function(void **state)
+{
+    OWNED(object) struct bpf_object *object = load_object(arch_of_host(), (struct config){0});
+#define LINK(slot, function) link_program(object, slot, #function);
+    TAIL_PROGRAMS(LINK)
+
+    struct perf_event_attr clock = {PERF_TYPE_SOFTWARE, sizeof clock, PERF_COUNT_SW_CPU_CLOCK,
+                                    .sample_period = 1000000};
+    const int event = (int)syscall(SYS_perf_event_open, &clock, (pid_t)(intptr_t)*state, -1, -1, 0);
+    assert_return_code(event, errno);
+    struct bpf_link *link = bpf_program__attach_perf_event(
+        bpf_object__find_program_by_name(object, "on_sample"), event);
+    assert_non_null(link);
+
+    struct sighting sighting = {0};
+    struct ring_buffer *ring = ring_buffer__new(bpf_object__find_map_fd_by_name(object, "records"),
+                                                take_record, &sighting, NULL);
+    assert_non_null(ring);
+    for (int polls = 0; polls < 600 && !sighting.end; polls++)
+        ring_buffer__poll(ring, 100);
+    ring_buffer__free(ring);
+    bpf_link__destroy(link);
+    assert_int_equal(sighting.end, END_MAPPING_PENDING);
+    assert_int_equal(sighting.request.kind, REQUEST_MAPPING);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_native_engine_finds_the_maps_that_libbpf_does),
+        cmocka_unit_test_setup_teardown(a_real_sample_asks_for_the_mapping_of_the_running_function,
+                                        start_child, end_child),
+    };
+    return run_table(loads, loads_into_the_kernel) + cmocka_run_group_tests(tests, NULL, NULL);
+}
