@@ -1,0 +1,123 @@
+#include "tests/support/scene.h"
+
+#include <sys/procfs.h>
+
+#include "snapshot/core.h"
+#include "snapshot/core_writer.h"
+#include "snapshot/notes.h"
+
+static const struct scenario amd64 = {.image.functions = {{0x1000, 16, .code = BYTES(0x5a)}},
+                                      .pc = CODE(0x1004),
+                                      .stack = {{0, TO_BOTTOM}}};
+static const struct scenario arm64 = {.image.arch = &arch_arm64, .pac_mask = UINT64_C(0x7f) << 48};
+
+static struct source *write_core(struct scene *scene, uint64_t start, uint64_t end)
+{
+    struct source *core = NULL;
+    assert_ok(core_write(scene->snapshot, &(struct ranges){&(struct range){start, end}, 1}, "core",
+                         &core));
+    return core;
+}
+
+static struct snapshot *open_core(struct scene *scene, struct source *core)
+{
+    struct snapshot *snapshot = NULL;
+    assert_ok(core_open(core, scene->finder, &snapshot));
+    return snapshot;
+}
+
+static void note_offsets_are_those_of_the_c_library(void **state)
+{
+    assert_int_equal(PRSTATUS_SIGNAL, offsetof(struct elf_prstatus, pr_cursig));
+    assert_int_equal(PRSTATUS_LWP, offsetof(struct elf_prstatus, pr_pid));
+    assert_int_equal(PRSTATUS_REGSET, offsetof(struct elf_prstatus, pr_reg));
+    assert_int_equal(arch_of_host()->regset_words, ELF_NGREG);
+    assert_int_equal(PRPSINFO_PID, offsetof(struct elf_prpsinfo, pr_pid));
+    assert_int_equal(PRPSINFO_COMMAND, offsetof(struct elf_prpsinfo, pr_fname));
+    assert_int_equal(PRPSINFO_SIZE, sizeof(struct elf_prpsinfo));
+}
+
+static void threads_keep_their_registers_tls_base_and_pac_mask(void **state)
+{
+    for (int is_arm64 = 0; is_arm64 < 2; is_arm64++) {
+        OWNED(scene) struct scene *scene = scene_new(is_arm64 ? &arm64 : &amd64);
+        struct thread second = {SCENE_LWP + 1, 11, .tls_base = 0x7150};
+        second.regset[21] = is_arm64 ? 1 : second.tls_base; // fs_base
+        vector_push(&scene->snapshot->threads, second);
+        OWNED(snapshot) struct snapshot *copy = open_core(scene, write_core(scene, 0, 0));
+        assert_int_equal(copy->pid, SCENE_PID);
+        assert_int_equal(copy->threads.count, 2);
+        assert_memory_equal(copy->threads.items, scene->snapshot->threads.items, 2 * sizeof second);
+    }
+}
+
+static void a_written_core_replays_as_its_process_did(void **state)
+{
+    OWNED(scene) struct scene *scene = scene_new(&amd64);
+    OWNED(snapshot)
+    struct snapshot *copy = open_core(scene, write_core(scene, STACK(0), STACK(4096)));
+    OWNED(replayer) struct replayer *replayer = NULL;
+    assert_ok(replayer_new(copy, &(struct replay_options){0}, &replayer));
+    assert_text(scene_replay(scene, replayer), "1004 c004 complete");
+}
+
+static void omitted_memory_comes_from_a_file_or_not_at_all(void **state)
+{
+    OWNED(scene) struct scene *scene = scene_new(&amd64);
+    OWNED(snapshot)
+    struct snapshot *copy = open_core(scene, write_core(scene, STACK(4096), STACK(8192)));
+    uint8_t bytes[2];
+    assert_true(snapshot_read(copy, CODE(0x1000), bytes, 1));
+    assert_int_equal(bytes[0], 0x5a);
+    assert_false(snapshot_read_captured(copy, CODE(0x1000), bytes, 1));
+    assert_true(snapshot_read(copy, STACK(8190), bytes, 2));
+    assert_false(snapshot_read(copy, STACK(8191), bytes, 2));
+    assert_false(snapshot_read(copy, STACK(4095), bytes, 2));
+}
+
+static void memory_lost_to_truncation_does_not_come_from_a_file(void **state)
+{
+    OWNED(scene) struct scene *scene = scene_new(&amd64);
+    OWNED(source) struct source *whole = write_core(scene, CODE(0x1000), CODE(0x2000));
+    struct buffer bytes = {0};
+    buffer_append(&bytes, whole->image, whole->size);
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)bytes.items;
+    Elf64_Phdr *segments = (Elf64_Phdr *)(bytes.items + header->e_phoff);
+    for (size_t i = 0; i < header->e_phnum; i++)
+        segments[i].p_offset += segments[i].p_type == PT_LOAD ? bytes.count : 0;
+
+    OWNED(snapshot) struct snapshot *copy = open_core(scene, source_from_buffer(&bytes, "core"));
+    assert_int_equal(copy->notes.count, 1);
+    assert_non_null(strstr(copy->notes.items[0], "core is truncated"));
+    uint8_t byte;
+    assert_false(snapshot_read(copy, CODE(0x1000), &byte, 1));
+}
+
+static void a_core_can_have_more_than_65535_segments(void **state)
+{
+    OWNED(scene) struct scene *scene = scene_new(&amd64);
+    for (uint64_t page = 0x100; scene->snapshot->regions.count < 70000; page += 2)
+        snapshot_add_region(scene->snapshot, (struct range){page << 12, (page + 1) << 12}, PF_R,
+                            NULL, 0);
+    snapshot_index_regions(scene->snapshot);
+    OWNED(snapshot)
+    struct snapshot *copy = open_core(scene, write_core(scene, STACK(0), STACK(4096)));
+    assert_int_equal(core_file(copy)->header.e_phnum, PN_XNUM);
+    assert_int_equal(copy->regions.count, 70000);
+    uint64_t word = 0;
+    assert_true(snapshot_read(copy, STACK(0), &word, sizeof word));
+    assert_int_equal(word, TO_BOTTOM);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(note_offsets_are_those_of_the_c_library),
+        cmocka_unit_test(threads_keep_their_registers_tls_base_and_pac_mask),
+        cmocka_unit_test(a_written_core_replays_as_its_process_did),
+        cmocka_unit_test(omitted_memory_comes_from_a_file_or_not_at_all),
+        cmocka_unit_test(memory_lost_to_truncation_does_not_come_from_a_file),
+        cmocka_unit_test(a_core_can_have_more_than_65535_segments),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
