@@ -16,6 +16,7 @@ static int by_start_then_end(const void *a, const void *b)
 
 static void sorting_by_key_is_stable_and_ranks_count_keys(void **state)
 {
+    (void)state;
     uint64_t seed = 1;
     for (size_t count = 1; count < 200; count++) {
         const uint64_t mask = next_random(&seed) >> count % 64 << count * 7 % 64;
@@ -44,6 +45,7 @@ static uint64_t bits_of(uint64_t start, uint64_t size)
 
 static void ranges_cover_what_a_bitmap_does(void **state)
 {
+    (void)state;
     uint64_t seed = 2;
     for (int round = 0; round < 300; round++) {
         OWNED(vector) struct ranges ranges = {0};
@@ -66,6 +68,7 @@ static void ranges_cover_what_a_bitmap_does(void **state)
 
 static void a_hash_map_keeps_each_value_in_place_until_it_is_removed(void **state)
 {
+    (void)state;
     OWNED(hash_map) struct hash_map map = {sizeof(uint64_t)};
     void *places[500] = {0};
     uint64_t seed = 3;

@@ -19,6 +19,7 @@ static char *text_of(const char *path)
 
 static void links_and_dots_stay_inside_a_root(void **state)
 {
+    (void)state;
     assert_ok(make_directories("root/usr/lib"));
     assert_int_equal(symlink("/usr/lib", "root/lib") | symlink("../../../../etc", "root/usr/up"),
                      0);
@@ -30,6 +31,7 @@ static void links_and_dots_stay_inside_a_root(void **state)
 
 static void a_loop_of_links_does_not_lead_out_of_a_root(void **state)
 {
+    (void)state;
     assert_int_equal(mkdir("root", 0777) | symlink("/usr", "root/usr"), 0);
     OWNED(heap) char *path = path_in_root("root", "/usr/lib");
     assert_false(path_exists(path));
@@ -37,12 +39,14 @@ static void a_loop_of_links_does_not_lead_out_of_a_root(void **state)
 
 static void a_file_is_not_taken_for_a_directory(void **state)
 {
+    (void)state;
     write_text("file", "");
     assert_fails_with(make_directories("file"), "file: cannot make the directory");
 }
 
 static void an_unpublished_draft_leaves_no_trace(void **state)
 {
+    (void)state;
     write_text("out/file", "old");
     struct draft *draft = NULL;
     assert_ok(draft_open("out/file", &draft));
@@ -57,6 +61,7 @@ static void an_unpublished_draft_leaves_no_trace(void **state)
 
 static void replacing_a_file_keeps_its_mode_and_links_to_it(void **state)
 {
+    (void)state;
     write_text("file", "old");
     assert_int_equal(chmod("file", 0600) | symlink("file", "link"), 0);
     write_text("link", "new");
@@ -68,6 +73,7 @@ static void replacing_a_file_keeps_its_mode_and_links_to_it(void **state)
 
 static void only_a_regular_file_is_replaced(void **state)
 {
+    (void)state;
     assert_int_equal(mkfifo("pipe", 0600), 0);
     assert_fails_with(write_whole_file("pipe", "", 0, IF_EXISTS_REPLACE), "not a regular file");
 }

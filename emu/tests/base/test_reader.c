@@ -7,6 +7,7 @@
 // Tables 7.7 and 7.8 of DWARF 5, then the extremes.
 static void leb128_reads_the_examples_of_the_standard(void **state)
 {
+    (void)state;
     struct reader plain =
         READER("\x02\x7f\x80\x01\x81\x01\xb9\x64\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01");
     const uint64_t numbers[] = {2, 127, 128, 129, 12857, UINT64_MAX};
@@ -22,6 +23,7 @@ static void leb128_reads_the_examples_of_the_standard(void **state)
 
 static void an_overrun_gives_zeros_for_good(void **state)
 {
+    (void)state;
     struct reader reader = READER("\x01\x02\x03\x04\x05");
     assert_int_equal(read_u16(&reader), 0x0201);
     assert_ok(reader_check(&reader, "note"));
@@ -32,6 +34,7 @@ static void an_overrun_gives_zeros_for_good(void **state)
 
 static void a_part_and_a_string_end_within_their_bounds(void **state)
 {
+    (void)state;
     struct reader reader = READER("ab\0cd\0");
     assert_string_equal(read_string(&reader), "ab");
     struct reader part = read_part(&reader, 2);

@@ -4,6 +4,7 @@
 
 static void controls_and_what_rfc_3629_forbids_are_escaped(void **state)
 {
+    (void)state;
     static const char *const texts[][2] = {
         {"", ""},
         {"\xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80", "\xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80"},
@@ -22,6 +23,7 @@ static void controls_and_what_rfc_3629_forbids_are_escaped(void **state)
 
 static void a_shell_word_is_quoted_only_if_it_must_be(void **state)
 {
+    (void)state;
     assert_text(text_shell_word("a/b-1.json"), "a/b-1.json");
     assert_text(text_shell_word(""), "''");
     assert_text(text_shell_word("it's $x"), "'it'\\''s $x'");
@@ -29,6 +31,7 @@ static void a_shell_word_is_quoted_only_if_it_must_be(void **state)
 
 static void a_number_is_all_decimal_or_all_hex(void **state)
 {
+    (void)state;
     uint64_t number = 0;
     assert_true(text_to_number("010", &number) && number == 10);
     assert_true(text_to_number("0xffffFFFFffffFFFF", &number) && number == UINT64_MAX);

@@ -83,6 +83,7 @@ static void assert_same_maps(const struct arch *arch, const struct native_image 
 
 static void the_native_engine_finds_the_maps_that_libbpf_does(void **state)
 {
+    (void)state;
     assert_same_maps(&arch_amd64, &native_image_amd64);
     assert_same_maps(&arch_arm64, &native_image_arm64);
 }
@@ -127,6 +128,7 @@ struct sighting {
 
 static int take_record(void *context, void *record, size_t size)
 {
+    (void)size;
     struct sighting *sighting = context;
     const struct request *request = record;
     if (sighting->end)

@@ -96,6 +96,7 @@ static void is_refused_as_by_the_kernel(void **state)
 
 static void a_trie_gives_the_longest_matching_prefix(void **state)
 {
+    (void)state;
     OWNED(map) struct map *trie = create(&kinds[3]);
     const struct key wide = {4, {0xa0}};
     const struct key narrow = {9, {0xab, 0x80}};
@@ -108,6 +109,7 @@ static void a_trie_gives_the_longest_matching_prefix(void **state)
 
 static void a_program_array_has_slots_that_can_be_emptied(void **state)
 {
+    (void)state;
     const struct map_spec spec = {"programs", BPF_MAP_TYPE_PROG_ARRAY, 0, 2, 4, 4};
     OWNED(map) struct map *stub = create(&spec);
     const uint32_t one = 1;
@@ -132,6 +134,7 @@ static void take_in_order(void *context, const void *record, size_t size)
 // A record takes its size rounded up to 8, and a header of 8. The ring never fills completely.
 static void a_full_ring_refuses_records_until_it_is_drained(void **state)
 {
+    (void)state;
     OWNED(map) struct map *ring = create(&(struct map_spec){"ring", BPF_MAP_TYPE_RINGBUF, 0, 4096});
     uint64_t record[7] = {0};
     for (; record[0] < 4096 / 64 - 1; record[0]++)

@@ -49,6 +49,7 @@ static int do_job(void)
 #define JOB_PROGRAM(slot, name) \
     PROGRAM(name)               \
     {                           \
+        (void)context;          \
         return do_job();        \
     }
 JOB_PROGRAM(0, on_sample)
@@ -80,6 +81,7 @@ static void read_two_words(struct job *job)
 
 static void a_read_gives_all_or_else_zeros_and_efault(void **state)
 {
+    (void)state;
     static const struct scenario scenario = {.stack = {{STACK_SIZE - 16, 5}, {STACK_SIZE - 8, 6}}};
     OWNED(scene) struct scene *scene = scene_new(&scenario);
     struct job job = run(read_two_words, STACK(STACK_SIZE - 16), scene, 1);
@@ -99,6 +101,7 @@ static void tail_call(struct job *job)
 
 static void only_the_34th_tail_call_of_each_run_returns(void **state)
 {
+    (void)state;
     const struct job job = run(tail_call, 0, NULL, 2);
     assert_int_equal(job.calls, 2 * 34);
     assert_int_equal(job.returns, 2);
@@ -107,6 +110,7 @@ static void only_the_34th_tail_call_of_each_run_returns(void **state)
 
 static void a_tail_call_to_an_empty_or_absent_slot_returns(void **state)
 {
+    (void)state;
     assert_int_equal(run(tail_call, PROGRAM_COUNT, NULL, 1).calls, 1);
     assert_int_equal(run(tail_call, PROGRAM_COUNT + 1, NULL, 1).calls, 1);
 }
@@ -124,6 +128,7 @@ static void loop(struct job *job)
 
 static void a_loop_returns_how_many_turns_it_made(void **state)
 {
+    (void)state;
     static const int64_t results[][2] = {
         {0, 0}, {4, 4}, {1 << 23, 10}, {(1 << 23) + 1, -E2BIG}, {(1LL << 32) + 4, -EINVAL}};
     for (size_t i = 0; i < COUNT_OF(results); i++) {
@@ -144,6 +149,7 @@ static void do_nothing(void *context, size_t index)
 
 static void engines_in_several_threads_do_not_meet(void **state)
 {
+    (void)state;
     uint64_t calls[8] = {0};
     parallel_run(COUNT_OF(calls), 4, run_own_engine, do_nothing, calls);
     for (size_t i = 0; i < COUNT_OF(calls); i++)

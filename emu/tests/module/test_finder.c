@@ -39,6 +39,7 @@ static void assert_refused(const char *reason)
 
 static void only_the_build_that_ran_is_used(void **state)
 {
+    (void)state;
     assert_refused("/lib/a.so is missing");
     write_image("root/lib/a.so", (struct image_spec){.build_id = 2});
     assert_refused("has build id 02020202, but the process ran 01010101");
@@ -50,6 +51,7 @@ static void only_the_build_that_ran_is_used(void **state)
 
 static void a_module_directory_matches_by_build_id_whatever_the_name(void **state)
 {
+    (void)state;
     write_image("modules/a.so", (struct image_spec){.build_id = 2});
     write_image("modules/deep/renamed", (struct image_spec){.build_id = 1});
     assert_text(find("modules"), "modules/deep/renamed: ");
@@ -57,6 +59,7 @@ static void a_module_directory_matches_by_build_id_whatever_the_name(void **stat
 
 static void only_a_debug_file_of_the_same_build_supplies_rules(void **state)
 {
+    (void)state;
     write_image("root/lib/a.so", (struct image_spec){.build_id = 1});
     struct image_spec debug = {.functions = {{0x1000, 16, .place = IN_DEBUG_FRAME}}, .build_id = 2};
     write_image(DEBUG_FILE, debug);

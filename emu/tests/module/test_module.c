@@ -12,6 +12,7 @@ static const struct image_spec spec = {
 
 static void an_address_is_named_after_the_innermost_function(void **state)
 {
+    (void)state;
     OWNED(module) struct module *module = image_open(image_build(&spec));
     assert_text(module_function_name(module, 0x101f), "inner");
     assert_text(module_function_name(module, 0x1020), "outer");
@@ -22,6 +23,7 @@ static void an_address_is_named_after_the_innermost_function(void **state)
 
 static void a_file_whose_sections_are_cut_off_keeps_its_build_id(void **state)
 {
+    (void)state;
     struct buffer image = image_build(&spec);
     image.count--;
     OWNED(module) struct module *module = image_open(image);
@@ -31,6 +33,7 @@ static void a_file_whose_sections_are_cut_off_keeps_its_build_id(void **state)
 
 static void what_is_no_module_is_refused_with_the_reason(void **state)
 {
+    (void)state;
     static const struct {
         size_t offset;
         uint8_t value;

@@ -82,6 +82,7 @@ static void assert_completes_after_three_requests(struct host *host)
 
 static void a_sample_in_user_code_starts_from_its_context(void **state)
 {
+    (void)state;
     for (enum arch_id arch = 0; arch < ARCH_COUNT; arch++) {
         OWNED(host) struct host host = host_of(arch);
         const struct thread stale = {SCENE_LWP};
@@ -92,6 +93,7 @@ static void a_sample_in_user_code_starts_from_its_context(void **state)
 
 static void a_sample_in_the_kernel_starts_from_the_saved_registers(void **state)
 {
+    (void)state;
     for (enum arch_id arch = 0; arch < ARCH_COUNT; arch++) {
         OWNED(host) struct host host = host_of(arch);
         uint64_t context[MAX_REGSET_WORDS] = {0};
@@ -103,6 +105,7 @@ static void a_sample_in_the_kernel_starts_from_the_saved_registers(void **state)
 
 static void kernel_threads_and_32_bit_tasks_have_no_user_state(void **state)
 {
+    (void)state;
     for (enum arch_id arch = 0; arch < ARCH_COUNT; arch++) {
         OWNED(host) struct host host = host_of(arch);
         host.sample.thread = NULL;
@@ -123,6 +126,7 @@ static struct engine_map map_named(struct host *host, const char *name)
 
 static void a_missing_program_is_reported_with_the_frames_so_far(void **state)
 {
+    (void)state;
     OWNED(host) struct host host = host_of(ARCH_AMD64);
     assert_completes_after_three_requests(&host);
     const struct engine_map programs = map_named(&host, "programs");
@@ -136,6 +140,7 @@ static void a_missing_program_is_reported_with_the_frames_so_far(void **state)
 
 static void a_page_beyond_the_rows_is_a_corrupt_table(void **state)
 {
+    (void)state;
     OWNED(host) struct host host = host_of(ARCH_AMD64);
     assert_completes_after_three_requests(&host);
     const struct engine_map pages = map_named(&host, "pages");

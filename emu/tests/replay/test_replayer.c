@@ -14,6 +14,7 @@ static struct replayer *open_replayer(struct scene *scene, struct replay_options
 
 static void only_a_stack_of_more_than_1024_frames_is_truncated(void **state)
 {
+    (void)state;
     for (size_t depth = 1024; depth <= 1025; depth++) {
         OWNED(scene) struct scene *scene = scene_new(&two_frames);
         for (size_t i = 0; i < depth - 2; i++)
@@ -30,6 +31,7 @@ static void only_a_stack_of_more_than_1024_frames_is_truncated(void **state)
 
 static void a_fault_stops_the_walk_only_if_a_wanted_word_covers_it(void **state)
 {
+    (void)state;
     static const struct {
         uint64_t address;
         const char *expected;
@@ -56,6 +58,7 @@ static void a_fault_stops_the_walk_only_if_a_wanted_word_covers_it(void **state)
 
 static void too_many_faults_are_refused(void **state)
 {
+    (void)state;
     OWNED(scene) struct scene *scene = scene_new(&two_frames);
     uint64_t addresses[MAX_FAULTS + 1] = {0};
     const struct replay_options options = {.faults =
@@ -66,6 +69,7 @@ static void too_many_faults_are_refused(void **state)
 
 static void only_the_last_pass_of_each_thread_is_counted(void **state)
 {
+    (void)state;
     OWNED(scene) struct scene *scene = scene_new(&two_frames);
     OWNED(replayer) struct replayer *replayer = open_replayer(scene, (struct replay_options){0});
     for (uint64_t n = 1; n <= 2; n++) {
@@ -83,6 +87,7 @@ static void only_the_last_pass_of_each_thread_is_counted(void **state)
 
 static void only_the_last_pass_is_explained(void **state)
 {
+    (void)state;
     OWNED(scene) struct scene *scene = scene_new(&two_frames);
     OWNED(replayer)
     struct replayer *replayer = open_replayer(scene, (struct replay_options){.explain = true});
@@ -98,6 +103,7 @@ static void only_the_last_pass_is_explained(void **state)
 
 static void forgotten_mappings_are_asked_for_again(void **state)
 {
+    (void)state;
     OWNED(scene) struct scene *scene = scene_new(&two_frames);
     OWNED(replayer) struct replayer *replayer = open_replayer(scene, (struct replay_options){0});
     assert_text(scene_replay(scene, replayer), "1004 c004 complete");

@@ -2,68 +2,28 @@
 
 #include "tests/support/scene.h"
 
-#define AMD64(...)      \
-    {                   \
-        &arch_amd64,    \
-        {               \
-            __VA_ARGS__ \
-        }               \
-    }
-#define ARM64(...)      \
-    {                   \
-        &arch_arm64,    \
-        {               \
-            __VA_ARGS__ \
-        }               \
-    }
-#define HANDLER    \
-    {              \
-        0x1000, 16 \
-    }
+// clang-format off
+#define HANDLER {0x1000, 16}
 #define IN_HANDLER CODE(0x1004)
-#define SIGNAL_CIE                \
-    {                             \
-        1, "zRS", DW_EH_PE_udata4 \
-    }
+#define SIGNAL_CIE {1, "zRS", DW_EH_PE_udata4}
 
 // The interrupted function is at its first byte, with its CFA in a register that calls do not save.
-#define AMD64_VICTIM                              \
-    {                                             \
-        0x1200, 16, BYTES(DW_CFA_def_cfa, R10, 8) \
-    }
+#define AMD64_VICTIM {0x1200, 16, BYTES(DW_CFA_def_cfa, R10, 8)}
 #define AMD64_SIGRETURN 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05
-#define AMD64_CFI                                                                                  \
-    BYTES(DW_CFA_def_cfa_expression, 4, DW_OP_breg7, 0xa0, 1, DW_OP_deref, DW_CFA_expression, RIP, \
-          3, DW_OP_breg7, 0xa8, 1)
+#define AMD64_CFI BYTES(DW_CFA_def_cfa_expression, 4, DW_OP_breg7, 0xa0, 1, DW_OP_deref, \
+    DW_CFA_expression, RIP, 3, DW_OP_breg7, 0xa8, 1)
 // The return address, then r10, rsp and rip in the ucontext; all of it above the victim's stack.
-#define AMD64_STATE(trampoline)                                               \
-    IN_HANDLER, {{RSP, STACK(4096)}},                                         \
-    {                                                                         \
-        {4096, trampoline}, {4104 + 56, STACK(128)}, {4104 + 160, STACK(64)}, \
-            {4104 + 168, CODE(0x1200)},                                       \
-        {                                                                     \
-            128, TO_BOTTOM                                                    \
-        }                                                                     \
-    }
+#define AMD64_STATE(trampoline) IN_HANDLER, {{RSP, STACK(4096)}}, {{4096, trampoline}, \
+    {4104 + 56, STACK(128)}, {4104 + 160, STACK(64)}, {4104 + 168, CODE(0x1200)}, {128, TO_BOTTOM}}
 
 // The interrupted function is a leaf, which returns through x30.
-#define ARM64_VICTIM \
-    {                \
-        0x1200, 16   \
-    }
+#define ARM64_VICTIM {0x1200, 16}
 #define ARM64_SIGRETURN 0x68, 0x11, 0x80, 0xd2, 1, 0, 0, 0xd4
 #define ARM64_NOP 0x1f, 0x20, 0x03, 0xd5
 // regs[30], sp and pc follow a siginfo, the start of the ucontext and fault_address.
-#define ARM64_STATE(trampoline)                           \
-    IN_HANDLER, {{X30, trampoline}},                      \
-    {                                                     \
-        {312 + 240, TO_BOTTOM}, {312 + 248, STACK(4096)}, \
-        {                                                 \
-            312 + 256, CODE(0x1200)                       \
-        }                                                 \
-    }
+#define ARM64_STATE(trampoline) IN_HANDLER, {{X30, trampoline}}, {{312 + 240, TO_BOTTOM}, \
+    {312 + 248, STACK(4096)}, {312 + 256, CODE(0x1200)}}
 
-// clang-format off
 static const struct scenario scenarios[] = {
     {"a trampoline with glibc's CFI", "1004 1100 1200 c004 complete",
      AMD64(HANDLER, {0x1100, 10, AMD64_CFI, SIGNAL_CIE}, AMD64_VICTIM), AMD64_STATE(CODE(0x1101))},
@@ -81,7 +41,8 @@ static const struct scenario scenarios[] = {
            {0x4000, .place = WITHOUT_CFI, .code = BYTES(AMD64_SIGRETURN)}),
      AMD64_STATE(CODE(0x4000))},
     {"a trampoline in anonymous memory", "1004 ?ffff 1200 c004 complete",
-     AMD64(HANDLER, AMD64_VICTIM), AMD64_STATE(ANONYMOUS), .anonymous_code = BYTES(AMD64_SIGRETURN)},
+     AMD64(HANDLER, AMD64_VICTIM), AMD64_STATE(ANONYMOUS),
+     .anonymous_code = BYTES(AMD64_SIGRETURN)},
     {"another system call is no trampoline", "1004 10ff no_rule",
      AMD64(HANDLER, {0x1100, .place = WITHOUT_CFI, .code = BYTES(0xb8, 14, 0, 0, 0, 0x0f, 0x05)}),
      AMD64_STATE(CODE(0x1100))},

@@ -2,44 +2,22 @@
 
 #include "tests/support/scene.h"
 
-#define AMD64(...)      \
-    {                   \
-        &arch_amd64,    \
-        {               \
-            __VA_ARGS__ \
-        }               \
-    }
-#define ARM64(...)      \
-    {                   \
-        &arch_arm64,    \
-        {               \
-            __VA_ARGS__ \
-        }               \
-    }
-#define LEAF(...)                      \
-    {                                  \
-        0x1000, 16, BYTES(__VA_ARGS__) \
-    }
-#define CALLER(...)                    \
-    {                                  \
-        0x1100, 16, BYTES(__VA_ARGS__) \
-    }
+// clang-format off
+#define LEAF(...) {0x1000, 16, BYTES(__VA_ARGS__)}
+#define CALLER(...) {0x1100, 16, BYTES(__VA_ARGS__)}
 #define PLAIN DW_CFA_nop
 #define RBP_FRAME DW_CFA_def_cfa, RBP, 16, DW_CFA_offset | RBP, 2
 #define X29_FRAME DW_CFA_def_cfa, X29, 16, DW_CFA_offset | X29, 2, DW_CFA_offset | X30, 1
-#define PLT                                                                                 \
-    DW_CFA_def_cfa_expression, 11, DW_OP_breg7, 8, DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and, \
-        DW_OP_lit11, DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus
-#define INDEXED                                                                           \
-    DW_CFA_def_cfa_expression, 10, DW_OP_breg7, 8, DW_OP_breg9, 0, DW_OP_lit8, DW_OP_mul, \
-        DW_OP_plus, DW_OP_deref, DW_OP_plus_uconst, 8
+#define PLT DW_CFA_def_cfa_expression, 11, DW_OP_breg7, 8, DW_OP_breg16, 0, DW_OP_lit15, \
+    DW_OP_and, DW_OP_lit11, DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus
+#define INDEXED DW_CFA_def_cfa_expression, 10, DW_OP_breg7, 8, DW_OP_breg9, 0, DW_OP_lit8, \
+    DW_OP_mul, DW_OP_plus, DW_OP_deref, DW_OP_plus_uconst, 8
 #define SIGNED(address) ((address) | UINT64_C(0x002b000000000000))
 #define IN_LEAF CODE(0x1004)
 #define TO_CALLER CODE(0x1105)
 #define TWO_FRAMES "1004 c004 complete"
 #define THREE_FRAMES "1004 1104 c004 complete"
 
-// clang-format off
 static const struct scenario scenarios[] = {
     {"the leaf is looked up at its own address", "1000 c004 complete",
      AMD64(LEAF(PLAIN)), CODE(0x1000), .stack = {{0, TO_BOTTOM}}},
@@ -81,7 +59,8 @@ static const struct scenario scenarios[] = {
 
     {"a slot that a rule needs must be there", "1004 1104 read_failed",
      AMD64(LEAF(DW_CFA_offset | RBP, 9), CALLER(RBP_FRAME)), IN_LEAF, .stack = {{0, TO_CALLER}}},
-    {"a loaded CFA must be there", "1004 read_failed", AMD64(LEAF(INDEXED)), IN_LEAF, {{R9, 1 << 20}}},
+    {"a loaded CFA must be there",
+     "1004 read_failed", AMD64(LEAF(INDEXED)), IN_LEAF, {{R9, 1 << 20}}},
     {"a scratch register is lost in a caller", "1004 1104 register_unknown",
      AMD64(LEAF(PLAIN), CALLER(DW_CFA_def_cfa, R10, 8)), IN_LEAF,
      {{R10, STACK(64)}}, {{0, TO_CALLER}, {64, TO_BOTTOM}}},

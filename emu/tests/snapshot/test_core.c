@@ -28,6 +28,7 @@ static struct snapshot *open_core(struct scene *scene, struct source *core)
 
 static void note_offsets_are_those_of_the_c_library(void **state)
 {
+    (void)state;
     assert_int_equal(PRSTATUS_SIGNAL, offsetof(struct elf_prstatus, pr_cursig));
     assert_int_equal(PRSTATUS_LWP, offsetof(struct elf_prstatus, pr_pid));
     assert_int_equal(PRSTATUS_REGSET, offsetof(struct elf_prstatus, pr_reg));
@@ -39,6 +40,7 @@ static void note_offsets_are_those_of_the_c_library(void **state)
 
 static void threads_keep_their_registers_tls_base_and_pac_mask(void **state)
 {
+    (void)state;
     for (int is_arm64 = 0; is_arm64 < 2; is_arm64++) {
         OWNED(scene) struct scene *scene = scene_new(is_arm64 ? &arm64 : &amd64);
         struct thread second = {SCENE_LWP + 1, 11, .tls_base = 0x7150};
@@ -53,6 +55,7 @@ static void threads_keep_their_registers_tls_base_and_pac_mask(void **state)
 
 static void a_written_core_replays_as_its_process_did(void **state)
 {
+    (void)state;
     OWNED(scene) struct scene *scene = scene_new(&amd64);
     OWNED(snapshot)
     struct snapshot *copy = open_core(scene, write_core(scene, STACK(0), STACK(4096)));
@@ -63,6 +66,7 @@ static void a_written_core_replays_as_its_process_did(void **state)
 
 static void omitted_memory_comes_from_a_file_or_not_at_all(void **state)
 {
+    (void)state;
     OWNED(scene) struct scene *scene = scene_new(&amd64);
     OWNED(snapshot)
     struct snapshot *copy = open_core(scene, write_core(scene, STACK(4096), STACK(8192)));
@@ -77,6 +81,7 @@ static void omitted_memory_comes_from_a_file_or_not_at_all(void **state)
 
 static void memory_lost_to_truncation_does_not_come_from_a_file(void **state)
 {
+    (void)state;
     OWNED(scene) struct scene *scene = scene_new(&amd64);
     OWNED(source) struct source *whole = write_core(scene, CODE(0x1000), CODE(0x2000));
     struct buffer bytes = {0};
@@ -95,6 +100,7 @@ static void memory_lost_to_truncation_does_not_come_from_a_file(void **state)
 
 static void a_core_can_have_more_than_65535_segments(void **state)
 {
+    (void)state;
     OWNED(scene) struct scene *scene = scene_new(&amd64);
     for (uint64_t page = 0x100; scene->snapshot->regions.count < 70000; page += 2)
         snapshot_add_region(scene->snapshot, (struct range){page << 12, (page + 1) << 12}, PF_R,

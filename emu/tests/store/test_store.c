@@ -35,6 +35,7 @@ static struct error *get_a_million(void)
 
 static void a_blob_is_named_by_its_sha256_and_found_in_the_store_or_cache(void **state)
 {
+    (void)state;
     assert_fails_with(get_a_million(), MILLION_A " is missing from store");
     struct ref ref;
     assert_ok(put_a_million('a', &ref));
@@ -56,6 +57,7 @@ static void wait_for_a_receipt(void)
 
 static void a_swapped_blob_is_noticed_despite_its_receipt_and_put_right(void **state)
 {
+    (void)state;
     struct ref ref;
     assert_ok(put_a_million('a', &ref));
     wait_for_a_receipt();
@@ -93,6 +95,7 @@ static void do_nothing(void *context, size_t index)
 
 static void simultaneous_writers_leave_one_sound_blob(void **state)
 {
+    (void)state;
     struct error *errors[8] = {0};
     parallel_run(COUNT_OF(errors), COUNT_OF(errors), put_and_get, do_nothing, errors);
     for (size_t i = 0; i < COUNT_OF(errors); i++)
@@ -104,6 +107,7 @@ static void simultaneous_writers_leave_one_sound_blob(void **state)
 
 static void the_nearest_store_above_a_case_is_used(void **state)
 {
+    (void)state;
     assert_ok(make_directories("coredumps/store"));
     assert_ok(make_directories("inner/modulecache"));
     OWNED(store) struct store *inner = store_for_case(&(struct store_options){0}, "inner/a/b.json");

@@ -35,6 +35,7 @@ static struct error *unpack(struct buffer packed, struct source **out)
 
 static void content_of_any_size_comes_back(void **state)
 {
+    (void)state;
     static const size_t sizes[] = {0, 1, CHUNK - 1, CHUNK, CHUNK + 1, 3 * CHUNK};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         OWNED(vector) struct buffer expected = content_of(sizes[i]);
@@ -53,6 +54,7 @@ static void content_of_any_size_comes_back(void **state)
 
 static void a_blob_is_zstd_frames_then_an_index_and_a_footer(void **state)
 {
+    (void)state;
     OWNED(vector) struct buffer packed = packed_content_of(CHUNK + 5);
     const uint64_t end = packed.count - 7 * sizeof(uint64_t);
     const uint64_t second = ZSTD_findFrameCompressedSize(packed.items, end);
@@ -65,6 +67,7 @@ static void a_blob_is_zstd_frames_then_an_index_and_a_footer(void **state)
 
 static void only_the_chunks_that_are_read_are_unpacked(void **state)
 {
+    (void)state;
     struct buffer packed = packed_content_of(2 * CHUNK);
     packed.items[0] ^= 1;
     OWNED(source) struct source *plain = NULL;
@@ -77,6 +80,7 @@ static void only_the_chunks_that_are_read_are_unpacked(void **state)
 
 static void each_damaged_word_of_the_trailer_is_named(void **state)
 {
+    (void)state;
     static const struct {
         size_t words_from_end;
         uint64_t value;

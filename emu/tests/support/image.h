@@ -54,11 +54,11 @@ enum packing {
 struct image_spec {
     const struct arch *arch;                       // NULL for x86-64.
     struct function_spec functions[MAX_FUNCTIONS]; // By start, up to the first with none.
+    enum packing packing;                          // Of .debug_frame.
     bool lacks_header;
     bool lacks_header_table;
     bool lacks_sections;
-    enum packing packing; // Of .debug_frame.
-    uint8_t build_id;     // Four of this byte; 0 for no id.
+    uint8_t build_id; // Four of this byte; 0 for no id.
 };
 
 // The caller owns the bytes.

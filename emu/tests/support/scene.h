@@ -47,6 +47,12 @@ enum {
     XSP
 };
 
+// A scenario's image, from its functions.
+// clang-format off
+#define AMD64(...) {&arch_amd64, {__VA_ARGS__}}
+#define ARM64(...) {&arch_arm64, {__VA_ARGS__}}
+// clang-format on
+
 struct word {
     uint64_t place; // A register's number, or an offset in the stack.
     uint64_t value;

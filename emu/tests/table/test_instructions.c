@@ -20,7 +20,8 @@ static const struct row {
     struct cie_spec cie;
     const struct arch *arch;
 } rows[] = {
-    {"nop and GNU_args_size change nothing", BYTES(DW_CFA_nop, DW_CFA_GNU_args_size, 0x3f), ALL(ENTRY)},
+    {"nop and GNU_args_size change nothing",
+     BYTES(DW_CFA_nop, DW_CFA_GNU_args_size, 0x3f), ALL(ENTRY)},
     {"advance_loc", BYTES(DW_CFA_advance_loc | 63, GROW), GROWN_AT("103f")},
     {"advance_loc1", BYTES(DW_CFA_advance_loc1, 0xf0, GROW), GROWN_AT("10f0")},
     {"advance_loc2", BYTES(DW_CFA_advance_loc2, 2, 1, GROW), GROWN_AT("1102")},
@@ -79,16 +80,19 @@ static const struct row {
      BYTES(DW_CFA_offset | RBX, 5, DW_CFA_offset | RBP, 6, DW_CFA_undefined, RIP,
            DW_CFA_restore | RBX, DW_CFA_restore_extended, RBP, DW_CFA_restore | RIP),
      ALL(ENTRY " rbx=[cfa-16]"),
-     {.instructions = BYTES(DW_CFA_def_cfa, RSP, 8, DW_CFA_offset | RIP, 1, DW_CFA_offset | RBX, 2)}},
+     {.instructions = BYTES(DW_CFA_def_cfa, RSP, 8, DW_CFA_offset | RIP, 1,
+                            DW_CFA_offset | RBX, 2)}},
 
     {"remembered states nest, and include the CFA",
      BYTES(DW_CFA_remember_state, GROW, DW_CFA_remember_state, DW_CFA_offset | RBX, 2, STEP,
            DW_CFA_restore_state, STEP, DW_CFA_restore_state),
      "1000-1001 cfa=rsp+16 ra=[cfa-8] rbx=[cfa-16]; 1001-1002 cfa=rsp+16 ra=[cfa-8]; "
      "1002-1400 " ENTRY},
-    {"restore_state needs a state", BYTES(STEP, DW_CFA_restore_state), LOST_AFTER_A_STEP("damaged")},
+    {"restore_state needs a state",
+     BYTES(STEP, DW_CFA_restore_state), LOST_AFTER_A_STEP("damaged")},
     {"remember_state has a limit",
-     BYTES(STEP, EIGHT(EIGHT(DW_CFA_remember_state)), DW_CFA_remember_state), LOST_AFTER_A_STEP("damaged")},
+     BYTES(STEP, EIGHT(EIGHT(DW_CFA_remember_state)), DW_CFA_remember_state),
+     LOST_AFTER_A_STEP("damaged")},
     {"nothing after an unknown opcode is trusted", BYTES(STEP, 0x3f, STEP, GROW),
      LOST_AFTER_A_STEP("unknown_opcode")},
     {"a cut-off operand is damage", BYTES(STEP, DW_CFA_def_cfa_offset, 0x80),

@@ -58,6 +58,7 @@ static void holds_with_or_without_headers(void **state)
 
 static void debug_frame_fills_the_gaps_of_eh_frame_however_it_is_packed(void **state)
 {
+    (void)state;
     struct image_spec spec = {
         .functions = {{0x3000, 0x2000, FRAME(16), DEBUG}, {0x3ff0, 32, FRAME(24)}}};
     for (; spec.packing <= PACKING_ZDEBUG; spec.packing++)
@@ -69,6 +70,7 @@ static const struct image_spec three_functions = {
 
 static void an_index_entry_that_leads_to_another_fde_is_damage(void **state)
 {
+    (void)state;
     struct buffer image = image_build(&three_functions);
     uint8_t *entries = image.items + IMAGE_EH_FRAME_HDR + 12;
     memcpy(entries + 12, entries + 4, 4);
@@ -94,6 +96,7 @@ static char *examined_rule(struct buffer image, uint64_t address)
 
 static void a_gap_says_whether_data_is_damaged_or_absent(void **state)
 {
+    (void)state;
     struct image_spec spec = three_functions;
     spec.lacks_header = true;
     assert_text(examined_rule(image_build(&spec), 0x2000), "no rule");
@@ -109,6 +112,7 @@ static void a_gap_says_whether_data_is_damaged_or_absent(void **state)
 
 static void pages_equal_the_whole_table_after_random_damage(void **state)
 {
+    (void)state;
     uint64_t seed = 1;
     struct image_spec spec = {
         .functions = {{0x3ff0, 0x20, FRAME(16)}, {0x5000, 0x4000, FRAME(24)}}};
@@ -124,6 +128,7 @@ static void pages_equal_the_whole_table_after_random_damage(void **state)
 
 static void pages_equal_the_whole_table_of_the_c_library(void **state)
 {
+    (void)state;
     Dl_info libc;
     assert_true(dladdr(dlsym(RTLD_NEXT, "gnu_get_libc_version"), &libc));
     OWNED(module) struct module *module = NULL;
@@ -133,6 +138,7 @@ static void pages_equal_the_whole_table_of_the_c_library(void **state)
 
 static void a_full_rule_set_answers_with_an_unsupported_rule(void **state)
 {
+    (void)state;
     OWNED(rule_set) struct rule_set *set = rule_set_new();
     struct rule rule = rule_at_entry(&arch_amd64);
     const uint32_t first = rule_set_intern(set, &rule);
