@@ -15,7 +15,7 @@ PROGRAMS=$ROOT/emu/tests/cli/programs
 export LC_ALL=C DEBUGINFOD_URLS=
 unset COREWIND_STORE COREWIND_REMOTE
 
-readonly SKIPPED=77 PATIENCE_SECONDS=60
+readonly SKIPPED=77 PATIENCE_SECONDS=30
 
 # Outcomes
 
@@ -59,7 +59,7 @@ expect_status() {
 # expect_equal EXPECTED ACTUAL
 expect_equal() {
     [[ $1 == "$2" ]] || fail "expected (-) and actual (+) differ:" \
-        "$(diff -u <(printf '%s\n' "$1") <(printf '%s\n' "$2") | tail -n +3)"
+        "$(diff -u <(printf '%s\n' "$1") <(printf '%s\n' "$2") | tail -n +3 || true)"
 }
 
 # expect_stdout TEXT, expect_stderr TEXT: the whole of it.
@@ -101,6 +101,41 @@ expect_error() {
     expect_status 2
     (($(wc -l <"$STDERR") == 1)) || fail "expected one line on stderr"
     expect_in "$STDERR" "corewind: " "$@"
+}
+
+# expect_names TEXT: the output of `unwind --json` has these names in a row, in one thread. A frame
+# with no name counts as "-".
+expect_names() {
+    jq -r '.threads[] | " " + (.names | map(. // "-") | join(" ")) + " "' "$STDOUT" >"$STATE/names"
+    grep -qF -- " $1 " "$STATE/names" || fail "no thread has: $1" "$(<"$STATE/names")"
+}
+
+expect_same_file() {
+    cmp "$1" "$2" || fail "$(diff -u "$1" "$2")"
+}
+
+# Files
+
+# copy_corpus: makes the working directory a project with the committed cases.
+copy_corpus() {
+    mkdir coredumps
+    cp -r "$ROOT/testdata" .
+    cp -r "$ROOT/coredumps/store" coredumps
+}
+
+# edit_json FILE [JQ_OPTION]... FILTER
+edit_json() {
+    jq "${@:2}" "$1" >"$STATE/edited"
+    cp "$STATE/edited" "$1"
+}
+
+build_id() {
+    readelf -n "$1" | sed -n 's/.*Build ID: //p'
+}
+
+# with_file_limit KIB COMMAND...: no file may grow past the limit, apart from the command's output.
+with_file_limit() {
+    { (ulimit -f "$1" && "${@:2}") 2>&1 >&3 | cat >&2; } 3>&1 | cat
 }
 
 # Programs, processes and cores
@@ -184,14 +219,14 @@ core_by_kernel() {
 
 # The runner
 
-# `jobs` lists only children that still run, so an id that has been reused is never signalled.
+# One child may be tracing another, so all are killed before any is waited for.
 end_children() {
-    local child
-    for child in $(jobs -p); do
-        kill -KILL "$child" || true
-        wait "$child" || true
-    done 2>/dev/null
-}
+    local children
+    mapfile -t children < <(jobs -pr && jobs -ps)
+    ((${#children[@]})) || return 0
+    kill -KILL "${children[@]}" || true
+    wait "${children[@]}" || true
+} 2>/dev/null
 
 run_test() (
     set -eE

@@ -1,0 +1,115 @@
+#!/usr/bin/env bash
+# --pid: whatever happens to corewind, the process goes on as it was.
+# shellcheck source=emu/tests/cli/lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+start_echo() {
+    build echo echo.c
+    start ./echo
+    target=$pid
+}
+
+expect_to_run_on() {
+    wait_until is_in_state "$target" S
+    expect_equal 0 "$(sed -n 's/^TracerPid:\t//p' "/proc/$target"/task/*/status | sort -u)"
+    kill -USR1 "$target"
+    wait_until grep -qx alive "$output"
+}
+
+# dump_until SIGNAL: spawns a corewind that gets the signal as it starts to write the core.
+dump_until() {
+    build raise.so raise_on_write.c -shared -fPIC "-DSIGNAL=SIG$1"
+    set -m # Without job control, a background command would ignore SIGINT and SIGTSTP.
+    spawn env --default-signal LD_PRELOAD="$PWD/raise.so" TMPDIR="$PWD" \
+        ASAN_OPTIONS="${ASAN_OPTIONS:-}:verify_asan_link_order=0" \
+        "$COREWIND" new --pid "$target" -o case.json
+    set +m
+}
+
+# expect_death_by SIGNAL
+expect_death_by() {
+    run wait "$pid"
+    expect_status $((128 + $(kill -l "$1")))
+    expect_equal "echo raise.so" "$(find . -mindepth 1 -printf '%P\n' | sort | xargs)"
+}
+
+test_the_process_runs_on() {
+    start_echo
+    run corewind unwind --json --pid "$target"
+    expect_status 0
+    expect_json '.threads[].lwp' "$(find "/proc/$target/task" -mindepth 1 -maxdepth 1 -printf '%f\n')"
+    expect_to_run_on
+}
+
+test_the_process_runs_on_after_ctrl_c_in_mid_dump() {
+    start_echo
+    dump_until INT
+    expect_death_by INT
+    expect_to_run_on
+}
+
+test_the_process_runs_on_after_a_kill_in_mid_dump() {
+    start_echo
+    dump_until STOP
+    wait_until is_in_state "$pid" T
+    expect_equal t "$(thread_states "$target")"
+    kill -KILL "$pid"
+    expect_death_by KILL
+    expect_to_run_on
+}
+
+test_the_process_runs_on_when_its_core_cannot_be_written() {
+    start_echo
+    run with_file_limit 8 corewind unwind --pid "$target"
+    expect_error "process $target" "File too large"
+    expect_to_run_on
+}
+
+test_a_stopped_process_stays_stopped() {
+    start_echo
+    kill -STOP "$target"
+    wait_until is_in_state "$target" T
+    run corewind unwind --json --pid "$target"
+    expect_status 0
+    expect_names "pause main"
+    wait_until is_in_state "$target" T
+    kill -CONT "$target"
+    expect_to_run_on
+}
+
+test_a_process_that_is_being_traced_is_refused() {
+    start_echo
+    dump_until STOP
+    wait_until is_in_state "$pid" T
+    run corewind unwind --pid "$target"
+    expect_error "process $target" debugger
+}
+
+test_a_process_that_has_ended_is_refused() {
+    spawn true
+    wait "$pid"
+    run corewind unwind --pid "$pid"
+    expect_error "process $pid" "no such process"
+}
+
+test_a_process_whose_main_thread_has_exited_is_unwound() {
+    build leaderless leaderless.c
+    spawn ./leaderless >ready
+    wait_until grep -qx ready ready
+    wait_until is_in_state "$pid" SZ
+    run corewind unwind --json --pid "$pid"
+    expect_status 0
+    expect_json '.threads | length' 1
+    expect_names "pause survivor"
+}
+
+expect_stack_read_from() {
+    build coroutine coroutine.c
+    start ./coroutine "$1"
+    run corewind unwind --json --pid "$pid"
+    expect_names "pause inner coroutine"
+}
+
+test_a_stack_in_shared_memory_is_read() { expect_stack_read_from shared; }
+
+run_tests "$@"
