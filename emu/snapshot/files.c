@@ -83,11 +83,8 @@ static bool has_all_of(const struct module *image, const GElf_Phdr *segment)
                elf_file_view(image->file, segment->p_vaddr + segment->p_filesz - 1, 1, &last_byte));
 }
 
-static bool has_unwind_data(const struct module *image)
+static bool has_read_only_segments(const struct module *image)
 {
-    const GElf_Phdr *header = elf_file_segment(image->file, PT_GNU_EH_FRAME);
-    if (header)
-        return has_all_of(image, header);
     vector_each(segment, &image->file->segments) {
         if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && !has_all_of(image, segment))
             return false;
@@ -95,11 +92,17 @@ static bool has_unwind_data(const struct module *image)
     return true;
 }
 
+static bool has_unwind_data(const struct module *image)
+{
+    const GElf_Phdr *header = elf_file_segment(image->file, PT_GNU_EH_FRAME);
+    return header ? has_all_of(image, header) : has_read_only_segments(image);
+}
+
 static struct error *ask_finder(struct snapshot *snapshot, struct mapped_file *file,
                                 const struct module *image)
 {
     if (strcmp(file->path, VDSO_NAME) == 0)
-        return error_new("the vDSO is not in %s", snapshot->name);
+        return error_coded(ENOENT, "the vDSO is not in %s", snapshot->name);
     const struct module_query query = {
         file->path, snapshot->arch, file == snapshot_executable(snapshot), image, snapshot->root};
     return finder_find(snapshot->finder, &query, &file->module);
@@ -126,6 +129,9 @@ static enum file_state seek(struct snapshot *snapshot, struct mapped_file *file)
     file->module = TAKE(image);
     if (file->module && has_unwind_data(file->module)) {
         file->module->finder = snapshot->finder;
+        if (not_found->code != ENOENT || !has_read_only_segments(file->module))
+            vector_push(&snapshot->notes, format("%s (meanwhile it is read from %s)",
+                                                 not_found->message, snapshot->name));
         return FILE_IN_MEMORY;
     }
     file->problem = copy_text(not_found->message);

@@ -111,6 +111,27 @@ test_a_wrong_exe_is_named_even_though_the_right_one_is_in_place() {
     expect_in "$STDERR" "other has build id $(build_id other)" --exe
 }
 
+# A small program's unwind data shares a page with its relocated data, so every core has it.
+test_another_build_is_named_even_if_the_core_has_the_unwind_data() {
+    build chain chain.c
+    start ./chain
+    core_by_gcore core
+    rm chain
+    build chain chain.c -O0
+    run corewind unwind --json core
+    expect_names "pause -"
+    expect_in "$STDERR" "$PWD/chain has build id $(build_id chain)" --exe
+}
+
+test_a_missing_program_is_named_if_the_core_has_only_part_of_it() {
+    build chain chain.c
+    start ./chain
+    core_by_kernel core
+    rm chain
+    run corewind unwind core
+    expect_in "$STDERR" "$PWD/chain is missing" --exe
+}
+
 # expect_deleted_library_read ARGUMENT...: .symtab is not loaded, so only exported names remain.
 expect_deleted_library_read() {
     run corewind unwind --json "$@"
