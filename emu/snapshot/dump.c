@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -145,7 +146,17 @@ struct error *dump_process(pid_t pid, struct finder *finder, struct snapshot **o
 {
     struct source *core = NULL;
     OWNED(heap) char *root = NULL;
-    TRY(write_core(pid, finder, &core, &root));
+
+    // Suspended, as by Ctrl-Z, this process would hold the other for as long.
+    sigset_t suspension;
+    sigset_t before;
+    sigemptyset(&suspension);
+    sigaddset(&suspension, SIGTSTP);
+    pthread_sigmask(SIG_BLOCK, &suspension, &before);
+    struct error *error = write_core(pid, finder, &core, &root);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    TRY(error);
+
     TRY(core_open(core, finder, out));
     (*out)->root = TAKE(root);
     return NULL;

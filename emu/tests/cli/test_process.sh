@@ -58,6 +58,14 @@ test_the_process_runs_on_after_a_kill_in_mid_dump() {
     expect_to_run_on
 }
 
+test_the_process_runs_on_after_ctrl_z_in_mid_dump() {
+    start_echo
+    dump_until TSTP
+    wait_until is_in_state "$pid" T
+    [[ $(thread_states "$target") != *t* ]] || fail "the process is still held"
+    expect_to_run_on
+}
+
 test_the_process_runs_on_when_its_core_cannot_be_written() {
     start_echo
     run with_file_limit 8 corewind unwind --pid "$target"
