@@ -147,8 +147,9 @@ struct error *process_read_thread(pid_t lwp, struct thread *out)
     return NULL;
 }
 
-// Adds the pages that are the process's own: anonymous, or copied on write.
-static struct error *add_private_pages(int pagemap, struct range range, struct ranges *out)
+// Adds the pages in use that have none of the `unwanted` flags.
+static struct error *add_pages(int pagemap, struct range range, uint64_t unwanted,
+                               struct ranges *out)
 {
     const uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t entries[4096];
@@ -156,25 +157,31 @@ static struct error *add_private_pages(int pagemap, struct range range, struct r
         const size_t count = smaller(COUNT_OF(entries), range.end / page_size - page);
         TRY(read_at(pagemap, page * sizeof *entries, entries, count * sizeof *entries));
         for (size_t i = 0; i < count; i++, page++) {
-            if (entries[i] & (PAGE_IS_PRESENT | PAGE_IS_SWAPPED) && !(entries[i] & PAGE_IS_OF_FILE))
+            if (entries[i] & (PAGE_IS_PRESENT | PAGE_IS_SWAPPED) && !(entries[i] & unwanted))
                 ranges_add(out, page * page_size, (page + 1) * page_size);
         }
     }
     return NULL;
 }
 
-// A file that is gone can be had only from the process.
-static bool is_only_in_memory(const struct mapped_file *file)
+static bool is_deleted(const struct mapped_file *file)
 {
     OWNED(heap) char *undeleted = path_undeleted(file->path);
-    return strcmp(file->path, VDSO_NAME) == 0 ||
-           (strcmp(undeleted, file->path) != 0 && mapped_file_may_be_code(file));
+    return strcmp(undeleted, file->path) != 0;
 }
 
-// Shared anonymous memory goes by such a name, and may hold a coroutine's stack.
-static bool is_shared_anonymous(const struct region *region)
+// A module that is gone can be had only from the process.
+static bool is_only_in_memory(const struct mapped_file *file)
 {
-    return region->access & PF_W && text_starts_with(region->file->path, "/dev/zero");
+    return strcmp(file->path, VDSO_NAME) == 0 ||
+           (is_deleted(file) && mapped_file_may_be_code(file));
+}
+
+// Shared memory of any kind shows as a deleted file, and may hold a coroutine's stack. Reading the
+// part that is not in use would make the kernel allocate it.
+static bool is_shared_memory(const struct region *region)
+{
+    return region->file && region->access & PF_W && is_deleted(region->file);
 }
 
 struct error *process_pages_to_dump(const struct snapshot *snapshot, pid_t lwp, struct ranges *out)
@@ -185,14 +192,15 @@ struct error *process_pages_to_dump(const struct snapshot *snapshot, pid_t lwp, 
         const struct mapped_file *file = region->file;
         if (!(region->access & PF_R))
             continue;
-        if (file && (is_only_in_memory(file) || is_shared_anonymous(region))) {
+        if (file && is_only_in_memory(file)) {
             ranges_add(out, region->range.start, region->range.end);
             continue;
         }
         if (file && region->offset == 0 && !text_starts_with(file->path, "/dev/"))
             ranges_add(out, region->range.start, region->range.start + MEMORY_PAGE);
+        const uint64_t unwanted = is_shared_memory(region) ? 0 : PAGE_IS_OF_FILE;
         if (region->range.start <= INT64_MAX) // The page map ends before [vsyscall].
-            TRY(error_wrap(add_private_pages(pagemap, region->range, out), "/proc/%d/pagemap",
+            TRY(error_wrap(add_pages(pagemap, region->range, unwanted, out), "/proc/%d/pagemap",
                            lwp));
     }
     ranges_normalize(out);
