@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -16,6 +17,15 @@
 #define PAGE_IS_PRESENT (UINT64_C(1) << 63)
 #define PAGE_IS_SWAPPED (UINT64_C(1) << 62)
 #define PAGE_IS_OF_FILE (UINT64_C(1) << 61)
+
+// From the same page: the PAGEMAP_SCAN request of Linux 6.7, which older headers lack.
+struct page_scan {
+    uint64_t size, flags, start, end, walk_end, results, result_count, max_pages;
+    uint64_t inverted, all_of, any_of, reported;
+};
+#define SCAN_PAGES _IOWR('f', 16, struct page_scan)
+#define SCAN_PRESENT (1U << 3)
+#define SCAN_SWAPPED (1U << 4)
 
 struct process_memory {
     struct memory memory;
@@ -147,6 +157,24 @@ struct error *process_read_thread(pid_t lwp, struct thread *out)
     return NULL;
 }
 
+// Where in the range the first page in use is: its end if there is none, and its start if the
+// kernel cannot tell. Sanitizers and runtimes reserve terabytes, which take seconds to list.
+static uint64_t skip_unused_pages(int pagemap, struct range range)
+{
+    uint64_t start_end_and_kind[3] = {0};
+    struct page_scan scan = {
+        .size = sizeof scan,
+        .start = range.start,
+        .end = range.end,
+        .results = (uintptr_t)start_end_and_kind,
+        .result_count = 1,
+        .max_pages = 1,
+        .any_of = SCAN_PRESENT | SCAN_SWAPPED,
+    };
+    const int found = ioctl(pagemap, SCAN_PAGES, &scan);
+    return found < 0 ? range.start : found ? start_end_and_kind[0] : range.end;
+}
+
 // Adds the pages in use that have none of the `unwanted` flags.
 static struct error *add_pages(int pagemap, struct range range, uint64_t unwanted,
                                struct ranges *out)
@@ -160,6 +188,9 @@ static struct error *add_pages(int pagemap, struct range range, uint64_t unwante
             if (entries[i] & (PAGE_IS_PRESENT | PAGE_IS_SWAPPED) && !(entries[i] & unwanted))
                 ranges_add(out, page * page_size, (page + 1) * page_size);
         }
+        if (page < range.end / page_size)
+            page =
+                skip_unused_pages(pagemap, (struct range){page * page_size, range.end}) / page_size;
     }
     return NULL;
 }

@@ -120,5 +120,6 @@ expect_stack_read_from() {
 
 test_a_stack_in_shared_memory_is_read() { expect_stack_read_from shared; }
 test_a_stack_in_a_memfd_is_read() { expect_stack_read_from memfd; }
+test_a_stack_in_a_vast_sparse_mapping_is_read() { expect_stack_read_from sparse; }
 
 run_tests "$@"
