@@ -30,13 +30,33 @@ static struct error *translate(const struct elf_file *file, uint64_t offset, Elf
     return elf64_xlatetom(&data, &data, ELFDATA2LSB) ? NULL : libelf_error(file, "header");
 }
 
+// systemd-coredump and most bug reports keep cores compressed.
+static struct error *not_elf(struct source *source)
+{
+    static const struct {
+        const char *magic;
+        const char *tool;
+    } compressors[] = {
+        {"\x28\xb5\x2f\xfd", "zstd"},
+        {"\x04\x22\x4d\x18", "lz4"},
+        {"\xfd\x37\x7a\x58\x5a", "xz"},
+        {"\x1f\x8b\x08", "gzip"},
+    };
+    for (size_t i = 0; i < COUNT_OF(compressors); i++) {
+        if (source_starts_with(source, compressors[i].magic, strlen(compressors[i].magic)))
+            return error_coded(ENOEXEC, "%s: compressed, not an ELF file; unpack it with `%s -d`",
+                               source->name, compressors[i].tool);
+    }
+    return error_coded(ENOEXEC, "%s: not an ELF file", source->name);
+}
+
 static struct error *read_header(struct elf_file *file)
 {
     const char *name = file->source->name;
     if (file->source->size == 0)
         return error_coded(ENOEXEC, "%s: the file is empty", name);
     if (!source_starts_with(file->source, ELFMAG, SELFMAG))
-        return error_coded(ENOEXEC, "%s: not an ELF file", name);
+        return not_elf(file->source);
 
     uint8_t identity[EI_NIDENT];
     TRY(source_read(file->source, 0, identity, sizeof identity));

@@ -57,6 +57,14 @@ test_a_file_that_is_no_core_is_refused() {
     expect_core_refused "$COREWIND" "not a core"
 }
 
+test_a_compressed_core_is_refused_with_the_cure() {
+    unpack_core "$CHAIN"
+    zstd -q core
+    gzip core
+    expect_core_refused core.zst "zstd -d"
+    expect_core_refused core.gz "gzip -d"
+}
+
 test_a_core_of_another_architecture_is_refused() {
     unpack_core "$CHAIN"
     patch core 18 '\xf3\x00' # e_machine = EM_RISCV
