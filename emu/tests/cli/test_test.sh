@@ -43,8 +43,19 @@ FAIL $CHAIN  thread 100, frame 2
      +  2  ${frames[2]}   outer
         3  ${frames[3]}   main
         4  ${frames[4]}   _start
-     see: corewind unwind --explain --lwp 100 $CHAIN
+     see: corewind unwind --lwp 100 $CHAIN
 0 passed, 1 failed, 0 skipped"
+}
+
+test_the_command_that_a_failure_suggests_works_as_printed() {
+    copy_two_cases
+    mv coredumps/store "my blobs"
+    jq '.threads[0].frames[1] = "chain+0x1"' "$CHAIN" >"it's.json"
+    run corewind test "it's.json" --store "my blobs"
+    expect_status 1
+    run eval "$(sed -n 's/^ *see: //p' "$STDOUT")"
+    expect_status 0
+    expect_in "$STDOUT" "$(jq -r '.threads[0].frames[1]' "$CHAIN")"
 }
 
 test_a_frame_or_a_thread_too_many_or_too_few_fails() {
