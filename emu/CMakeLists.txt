@@ -1,4 +1,6 @@
 pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET GLOBAL libelf libzstd zlib jansson nettle)
+# Loaded on first use, so only their headers are needed here.
+pkg_check_modules(LAZY REQUIRED libdw capstone)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
 list(FILTER sources EXCLUDE REGEX "/emu/(cli|tests)/[^/]*$")
@@ -7,6 +9,7 @@ add_library(corewind_emu STATIC ${sources} $<TARGET_OBJECTS:corewind_native_amd6
 target_compile_definitions(corewind_emu PUBLIC _GNU_SOURCE)
 target_compile_options(corewind_emu PRIVATE ${COREWIND_WARNINGS} -Wmissing-prototypes)
 target_include_directories(corewind_emu PUBLIC ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(corewind_emu SYSTEM PUBLIC ${LAZY_INCLUDE_DIRS})
 target_link_libraries(corewind_emu PUBLIC PkgConfig::LINKED Threads::Threads ${CMAKE_DL_LIBS})
 
 add_dependencies(corewind_emu corewind_bpf_objects)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
+#include <ftw.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -183,16 +184,43 @@ struct error *list_files(const char *directory, struct strings *paths)
     return error;
 }
 
-struct error *open_scratch_file(int *descriptor)
+static const char *scratch_root(void)
 {
     const char *directory = getenv("TMPDIR");
-    directory = directory && directory[0] ? directory : "/tmp";
-    OWNED(heap) char *path = path_join(directory, "corewind-XXXXXX");
+    return directory && directory[0] ? directory : "/tmp";
+}
+
+struct error *open_scratch_file(int *descriptor)
+{
+    OWNED(heap) char *path = path_join(scratch_root(), "corewind-XXXXXX");
     *descriptor = mkostemp(path, O_CLOEXEC);
     if (*descriptor < 0)
-        return error_from_errno("%s: cannot make a temporary file", directory);
+        return error_from_errno("%s: cannot make a temporary file", scratch_root());
     unlink(path);
     return NULL;
+}
+
+struct error *make_scratch_directory(char **path)
+{
+    OWNED(heap) char *made = path_join(scratch_root(), "corewind-XXXXXX");
+    if (!mkdtemp(made))
+        return error_from_errno("%s: cannot make a temporary directory", scratch_root());
+    *path = TAKE(made);
+    return NULL;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
+void scratch_directory_cleanup(char **path)
+{
+    if (*path)
+        nftw(*path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    free(TAKE(*path));
 }
 
 // A hidden name beside the path that no other writer has.

@@ -43,6 +43,10 @@ MUST_CHECK struct error *list_files(const char *directory, struct strings *paths
 // A file with no name under $TMPDIR, which vanishes when it is closed.
 MUST_CHECK struct error *open_scratch_file(int *descriptor);
 
+// A new private directory under $TMPDIR. OWNED(scratch_directory) removes it and all that it holds.
+MUST_CHECK struct error *make_scratch_directory(char **path);
+void scratch_directory_cleanup(char **path);
+
 // A file being written, which readers cannot see until it is published. If it is freed before
 // that, or the process dies, whatever was at its path stays as it was.
 struct draft {

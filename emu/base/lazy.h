@@ -10,11 +10,9 @@ struct lazy_function {
     size_t offset; // Of its pointer, in the caller's struct.
 };
 
-// The entry for a member of `type` that has the name of the function that it points to.
-#define LAZY_FUNCTION(type, function)       \
-    {                                       \
-#function, offsetof(type, function) \
-    }
+// For a list of functions: a member that points to each, and the entry that fills that member.
+#define LAZY_MEMBER(function) __typeof__(function) *function;
+#define LAZY_ENTRY(type, function) {#function, offsetof(type, function)},
 
 // Fills `pointers` from the library, which then stays loaded. `package` is what to install if it
 // is missing. Loading one again is cheap.

@@ -132,6 +132,31 @@ struct error *source_read(struct source *source, uint64_t offset, void *out, siz
     return NULL;
 }
 
+void source_salvage(struct source *source, uint64_t offset, void *out, size_t size)
+{
+    if (!failed(source_read(source, offset, out, size)))
+        return;
+    for (size_t done = 0, part; done < size; done += part) {
+        part = smaller(size - done, MEMORY_PAGE - (offset + done) % MEMORY_PAGE);
+        if (failed(source_read(source, offset + done, (uint8_t *)out + done, part)))
+            memset((uint8_t *)out + done, 0, part);
+    }
+}
+
+struct error *source_write_to(struct source *source, int descriptor)
+{
+    const size_t piece_size = 65536;
+    OWNED(heap) uint8_t *piece = allocate(1, piece_size);
+    OWNED(heap) uint8_t *zeros = allocate(1, piece_size);
+    for (uint64_t offset = 0; offset < source->size; offset += piece_size) {
+        const size_t size = smaller(piece_size, source->size - offset);
+        source_salvage(source, offset, piece, size);
+        if (memcmp(piece, zeros, size) != 0)
+            TRY(write_at(descriptor, offset, piece, size));
+    }
+    return ftruncate(descriptor, (off_t)source->size) ? error_from_errno("cannot write") : NULL;
+}
+
 bool source_starts_with(struct source *source, const void *magic, size_t size)
 {
     uint8_t start[16];

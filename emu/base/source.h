@@ -47,5 +47,12 @@ MUST_CHECK struct error *source_view(struct source *source, uint64_t offset, uin
 MUST_CHECK struct error *source_read(struct source *source, uint64_t offset, void *out,
                                      size_t size);
 
+// Copies whichever pages of the range the source has, and zeros for the rest. For tools that take
+// only whole files.
+void source_salvage(struct source *source, uint64_t offset, void *out, size_t size);
+
+// Salvages all of the source into an empty file, leaving holes for runs of zeros.
+MUST_CHECK struct error *source_write_to(struct source *source, int descriptor);
+
 // Whether the source begins with these bytes; at most 16.
 bool source_starts_with(struct source *source, const void *magic, size_t size);

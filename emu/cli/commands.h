@@ -8,7 +8,10 @@
     COMMAND(unwind)       \
     COMMAND(test)         \
     COMMAND(new)          \
-    COMMAND(rebase)
+    COMMAND(rebase)       \
+    COMMAND(verify)       \
+    COMMAND(table)        \
+    COMMAND(gdb)
 
 #define DECLARE(name) extern const struct command command_##name;
 COMMANDS(DECLARE)

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "check/verify.h"
 #include "cli/commands.h"
 #include "cli/print.h"
 #include "replay/replay.h"
@@ -49,6 +50,24 @@ static bool refuses_incomplete(const struct stacks *stacks, const struct snapsho
     return false;
 }
 
+static struct error *find_witnesses(const struct options *options, struct snapshot *snapshot,
+                                    const struct stacks *stacks, struct test_case *test_case)
+{
+    OWNED(opinions) struct opinions opinions = {0};
+    TRY(verify_stacks(snapshot, stacks, &opinions));
+    const size_t dissenting = opinions_dissenting(&opinions);
+    if (dissenting)
+        print_note("%s does not confirm %zu of %zu stack%s, so it is not in checked-by; "
+                   "`corewind verify` shows why",
+                   opinions.peer, dissenting, stacks->count, plural(stacks->count));
+
+    const char *named = options->checked_by ? options->checked_by : "";
+    const char *peer = dissenting ? "" : opinions.peer;
+    if (named[0] || peer[0])
+        test_case->checked_by = format("%s%s%s", named, named[0] && peer[0] ? "; " : "", peer);
+    return NULL;
+}
+
 static void report(const struct options *options, const struct test_case *test_case,
                    const struct store *store)
 {
@@ -72,11 +91,9 @@ static struct error *run(const struct options *options, enum status *status)
     if (!options->force && path_exists(path))
         return error_new("%s: it exists already; --force replaces it", path);
 
-    const struct replay_options replay = {.engine = options->run.engine};
-    OWNED(replayer) struct replayer *replayer = NULL;
     OWNED(stacks) struct stacks stacks = {0};
-    TRY(replayer_new(snapshot, &replay, &replayer));
-    TRY(replay_all(replayer, &stacks));
+    TRY(replay_snapshot(snapshot, &(struct replay_options){.engine = options->run.engine},
+                        &stacks));
     print_snapshot_notes(snapshot);
     if (!options->allow_incomplete && refuses_incomplete(&stacks, snapshot)) {
         *status = STATUS_FOUND;
@@ -85,7 +102,7 @@ static struct error *run(const struct options *options, enum status *status)
 
     OWNED(test_case) struct test_case *test_case = test_case_new(path);
     test_case->description = options->description ? copy_text(options->description) : NULL;
-    test_case->checked_by = options->checked_by ? copy_text(options->checked_by) : NULL;
+    TRY(find_witnesses(options, snapshot, &stacks, test_case));
     vector_each(stack, &stacks)
         transcript_add(&test_case->expected, stack);
     OWNED(store) struct store *store = store_for_new_case(&options->run.input.store, path);

@@ -16,6 +16,18 @@
            "accept stacks that end in an error")                                                  \
     OPTION(LWP, "lwp", 0, NUMBERS, lwps, "LIST", "only these threads, separated by commas")       \
     OPTION(NO_NAMES, "no-names", 0, FLAG, no_names, NULL, "do not look up function names")        \
+    OPTION(EXPLAIN, "explain", 0, FLAG, explain, NULL, "show how each result came about")         \
+    OPTION(FAULT, "fault", 0, NUMBERS, faults, "ADDR",                                            \
+           "fail any read of this address; repeatable")                                           \
+    OPTION(AT, "at", 0, NUMBERS, addresses, "ADDR",                                               \
+           "only the row at this ELF address; repeatable")                                        \
+    OPTION(STATS, "stats", 0, FLAG, stats, NULL, "print counts and sizes")                        \
+    OPTION(CHECK, "check", 0, FLAG, check, NULL, "compare every row with libdw's")                \
+    OPTION(FROM, "from", 0, TEXT, from, "SYMBOL",                                                 \
+           "check from when this function is first entered")                                      \
+    OPTION(LIMIT, "limit", 0, NUMBER, limit, "N", "end the program after checking N steps")       \
+    OPTION(SAVE, "save", 0, TEXT, save, "DIR", "write a failing case for each kind of failure")   \
+    OPTION(EXTRACT, "extract", 0, TEXT, extract, "DIR", "only unpack, into this new directory")   \
     OPTION(FILTER, "filter", 0, TEXTS, filters, "GLOB",                                           \
            "only cases whose name or path matches; repeatable")                                   \
     OPTION(JOBS, "jobs", 'j', NUMBER, jobs, "N", "how many at once (default: one per processor)") \
@@ -49,12 +61,21 @@ struct options {
     const char *output;
     const char *description;
     const char *checked_by;
+    const char *from;
+    const char *save;
+    const char *extract;
+    uint64_t limit;
     uint64_t pid;
     uint64_t jobs;
     struct numbers lwps;
+    struct numbers faults;
+    struct numbers addresses;
     struct strings filters;
     bool allow_incomplete;
     bool no_names;
+    bool explain;
+    bool stats;
+    bool check;
     bool dry_run;
     bool force;
     bool json;

@@ -49,13 +49,18 @@ void print_note(const char *pattern, ...)
     fprintf(stderr, "corewind: %s\n", text);
 }
 
-void print_progress(const char *text)
+void print_progress(const char *pattern, ...)
 {
     if (!is_terminal(STDERR_FILENO))
         return;
-    OWNED(heap) char *printable = text_printable(text ? text : "");
+    OWNED(heap) char *text = made_printable(FORMATTED(pattern));
     fflush(stdout);
-    fprintf(stderr, "\r\033[K%s", printable);
+    fprintf(stderr, "\r\033[K%s", text);
+}
+
+void clear_progress(void)
+{
+    print_progress("%s", "");
 }
 
 void print_snapshot_notes(const struct snapshot *snapshot)

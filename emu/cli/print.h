@@ -24,8 +24,9 @@ void print_line(const char *pattern, ...) PRINTF_LIKE(1);
 // "corewind: ..." on stderr.
 void print_note(const char *pattern, ...) PRINTF_LIKE(1);
 
-// Overwrites the last line of stderr, if that is a terminal; NULL clears it.
-void print_progress(const char *text);
+// Overwrites the last line of stderr, if that is a terminal.
+void print_progress(const char *pattern, ...) PRINTF_LIKE(1);
+void clear_progress(void);
 
 // The snapshot's notes, and the missing modules that its stacks have met.
 void print_snapshot_notes(const struct snapshot *snapshot);

@@ -1,8 +1,10 @@
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "cli/commands.h"
+#include "cli/explain.h"
 #include "cli/print.h"
-#include "replay/replay.h"
+#include "table/ends.h"
 
 static struct error *check_lwps(const struct numbers *lwps, const struct input *input)
 {
@@ -16,34 +18,88 @@ static struct error *check_lwps(const struct numbers *lwps, const struct input *
     return NULL;
 }
 
+static void show_thread(const struct options *options, const struct explanation *explanation,
+                        json_t *threads)
+{
+    if (options->json) {
+        json_t *thread = stack_to_json(explanation->stack, explanation->namer);
+        if (options->explain)
+            add_explanation(explanation, thread);
+        json_array_append_new(threads, thread);
+    } else if (options->explain) {
+        print_explanation(explanation);
+    } else {
+        print_stack(explanation->stack, explanation->namer);
+    }
+}
+
+static json_t *counters_to_json(const struct counters *counters)
+{
+    json_t *json = json_object();
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        json_set_count(json, counter_name(counter), counters->events[counter]);
+    for (enum end end = END_COMPLETE; end < END_COUNT; end++)
+        json_set_count(json, end_name(end), counters->ends[end]);
+    return json;
+}
+
+static void print_counters(const struct counters *counters)
+{
+    puts("counters");
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        printf("%10" PRIu64 "  %s\n", counters->events[counter], counter_name(counter));
+    for (enum end end = END_COMPLETE; end < END_COUNT; end++) {
+        if (counters->ends[end])
+            printf("%10" PRIu64 "  %s\n", counters->ends[end], end_name(end));
+    }
+}
+
+static void show_totals(const struct options *options, const struct replayer *replayer,
+                        json_t *threads)
+{
+    if (options->json)
+        print_json(
+            json_pack("{sO so*}", "threads", threads, "counters",
+                      options->stats ? counters_to_json(replayer_counters(replayer)) : NULL));
+    else if (options->stats)
+        print_counters(replayer_counters(replayer));
+
+    OWNED(vector) struct numbers unread = {0};
+    replayer_unread_faults(replayer, &unread);
+    vector_each(address, &unread)
+        print_note("fault address 0x%" PRIx64 " is never read", *address);
+}
+
 static struct error *run(const struct options *options, enum status *status)
 {
     OWNED(input) struct input *input = NULL;
     TRY(open_operand("unwind", options, &input));
     TRY(check_lwps(&options->lwps, input));
 
-    const struct replay_options replay = {
-        options->run.engine, input->test_case ? &input->test_case->faults : NULL, false};
+    OWNED(vector) struct numbers faults = {0};
+    vector_each(address, &options->faults)
+        vector_push(&faults, *address);
+    for (size_t i = 0; input->test_case && i < input->test_case->faults.count; i++)
+        vector_push(&faults, input->test_case->faults.items[i]);
+    const struct replay_options replay = {options->run.engine, &faults, options->explain};
     OWNED(replayer) struct replayer *replayer = NULL;
     TRY(replayer_new(input->snapshot, &replay, &replayer));
 
     OWNED(namer) struct namer namer = {0};
     OWNED(stack) struct stack stack = {0};
     OWNED(json) json_t *threads = json_array();
+    const struct explanation explanation = {input->snapshot, &stack,
+                                            replayer_observations(replayer),
+                                            options->no_names ? NULL : &namer};
     vector_each(thread, &input->snapshot->threads) {
         if (options->lwps.count && !numbers_contain(&options->lwps, thread->lwp))
             continue;
         TRY(replay_thread(replayer, thread, &stack));
         if (stack.end != END_COMPLETE)
             *status = STATUS_FOUND;
-        if (options->json)
-            json_array_append_new(threads,
-                                  stack_to_json(&stack, options->no_names ? NULL : &namer));
-        else
-            print_stack(&stack, options->no_names ? NULL : &namer);
+        show_thread(options, &explanation, threads);
     }
-    if (options->json)
-        print_json(json_pack("{sO}", "threads", threads));
+    show_totals(options, replayer, threads);
     print_snapshot_notes(input->snapshot);
     return NULL;
 }
@@ -53,7 +109,7 @@ const struct command command_unwind = {
     .operands = "CORE | CASE | --pid N",
     .summary = "print the stacks of a core, a case or a running process",
     .details = "Prints each thread's stack, leaf first. Exits 1 if any is incomplete.",
-    .options = {OPTION_PID, OPTION_LWP, OPTION_NO_NAMES, MODULE_OPTIONS, OPTION_STORE,
-                OPTION_ENGINE, OPTION_JSON},
+    .options = {OPTION_PID, OPTION_LWP, OPTION_NO_NAMES, OPTION_EXPLAIN, OPTION_FAULT, OPTION_STATS,
+                MODULE_OPTIONS, OPTION_STORE, OPTION_ENGINE, OPTION_JSON},
     .run = run,
 };

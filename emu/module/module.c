@@ -108,6 +108,20 @@ void module_code_ranges(const struct module *module, struct ranges *out)
     ranges_normalize(out);
 }
 
+void module_instruction_ranges(const struct module *module, struct ranges *out)
+{
+    OWNED(vector) struct ranges segments = {0};
+    module_code_ranges(module, &segments);
+    vector_each(section, &module->file->sections) {
+        if (section->sh_flags & SHF_EXECINSTR &&
+            ranges_cover(&segments, section->sh_addr, section->sh_size))
+            ranges_add(out, section->sh_addr, section->sh_addr + section->sh_size);
+    }
+    if (out->count == 0)
+        module_code_ranges(module, out);
+    ranges_normalize(out);
+}
+
 const GElf_Phdr *module_segment_for_offset(const struct module *module, uint64_t offset)
 {
     const GElf_Phdr *found = NULL;

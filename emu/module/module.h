@@ -37,6 +37,10 @@ bool module_same_build(const struct module *a, const struct module *b);
 // Appends the addresses of its executable segments, normalized.
 void module_code_ranges(const struct module *module, struct ranges *out);
 
+// The same for its executable sections, which leave out the data that may share their segment. A
+// file without sections gives its segments.
+void module_instruction_ranges(const struct module *module, struct ranges *out);
+
 // The loadable segment that maps a file offset, or NULL. Segments can share a page of the file;
 // then it is the executable one.
 const GElf_Phdr *module_segment_for_offset(const struct module *module, uint64_t offset);

@@ -181,6 +181,14 @@ struct error *replay_all(struct replayer *replayer, struct stacks *out)
     return NULL;
 }
 
+struct error *replay_snapshot(struct snapshot *snapshot, const struct replay_options *options,
+                              struct stacks *out)
+{
+    OWNED(replayer) struct replayer *replayer = NULL;
+    TRY(replayer_new(snapshot, options, &replayer));
+    return replay_all(replayer, out);
+}
+
 void replayer_forget_mappings(struct replayer *replayer)
 {
     loader_forget_mappings(replayer->loader);

@@ -8,6 +8,24 @@ void stack_cleanup(struct stack *stack)
     free(stack->frames.items);
 }
 
+void stack_copy(struct stack *to, const struct stack *from)
+{
+    to->lwp = from->lwp;
+    to->end = from->end;
+    to->frames.count = 0;
+    vector_each(frame, &from->frames)
+        vector_push(&to->frames, *frame);
+}
+
+size_t stack_common_frames(const struct stack *a, const struct stack *b)
+{
+    size_t common = 0;
+    while (common < a->frames.count && common < b->frames.count &&
+           a->frames.items[common].address == b->frames.items[common].address)
+        common++;
+    return common;
+}
+
 void stacks_cleanup(struct stacks *stacks)
 {
     vector_each(stack, stacks)

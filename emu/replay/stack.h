@@ -21,6 +21,12 @@ struct stack {
 
 void stack_cleanup(struct stack *stack);
 
+// Replaces the content of `to`.
+void stack_copy(struct stack *to, const struct stack *from);
+
+// How many frames, from the leaf, have the same addresses in both.
+size_t stack_common_frames(const struct stack *a, const struct stack *b);
+
 struct stacks VECTOR_OF(struct stack);
 
 void stacks_cleanup(struct stacks *stacks);

@@ -145,6 +145,31 @@ enum file_state snapshot_find_file(struct snapshot *snapshot, struct mapped_file
     return file->state;
 }
 
+struct module *snapshot_code_module(struct snapshot *snapshot, struct mapped_file *file)
+{
+    if (!mapped_file_may_be_code(file))
+        return NULL;
+    const enum file_state state = snapshot_find_file(snapshot, file);
+    return state == FILE_FOUND || state == FILE_IN_MEMORY ? file->module : NULL;
+}
+
+bool snapshot_load_bias(struct snapshot *snapshot, const struct mapped_file *file, uint64_t *out)
+{
+    vector_each(region, &file->regions) {
+        vector_each(segment, &file->module->file->segments) {
+            struct placement placement;
+            const uint64_t address = region->range.start + (segment->p_offset - region->offset);
+            if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+                range_contains(region->range, address) &&
+                snapshot_place(snapshot, address, &placement) && placement.is_code) {
+                *out = placement.bias;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 struct mapped_file *snapshot_executable(const struct snapshot *snapshot)
 {
     const struct region *region = snapshot_region_at(snapshot, snapshot_auxv(snapshot, AT_ENTRY));

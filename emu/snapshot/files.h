@@ -8,6 +8,12 @@
 // build that the process ran; else the process's own image of it, if the snapshot has that.
 enum file_state snapshot_find_file(struct snapshot *snapshot, struct mapped_file *file);
 
+// The file's module, if it may be mapped as code and is to be had; else NULL.
+struct module *snapshot_code_module(struct snapshot *snapshot, struct mapped_file *file);
+
+// The bias of the file's code, where it is first mapped.
+bool snapshot_load_bias(struct snapshot *snapshot, const struct mapped_file *file, uint64_t *out);
+
 // The main executable, or NULL if the snapshot does not say.
 struct mapped_file *snapshot_executable(const struct snapshot *snapshot);
 

@@ -21,11 +21,11 @@ struct error *capture_snapshot(struct snapshot *snapshot, struct store *store,
     TRY(store_put(store, core_file(snapshot)->source, &test_case->core));
     vector_each(entry, &snapshot->files) {
         struct mapped_file *file = *entry;
-        const enum file_state state =
-            mapped_file_may_be_code(file) ? snapshot_find_file(snapshot, file) : FILE_NOT_MODULE;
-        if (state == FILE_FOUND)
+        if (!snapshot_code_module(snapshot, file))
+            continue;
+        if (file->state == FILE_FOUND)
             TRY(capture_module(file->module, store, test_case));
-        if ((state == FILE_FOUND || state == FILE_IN_MEMORY) && table_debug_file(file->module))
+        if (table_debug_file(file->module))
             TRY(capture_module(file->module->debug_file, store, test_case));
     }
     return NULL;

@@ -117,3 +117,19 @@ void diff_transcripts(const struct transcript *expected, const struct transcript
                     out);
     }
 }
+
+void diff_stacks(const struct stack *expected, const struct stack *actual,
+                 struct snapshot *snapshot, struct diffs *out)
+{
+    OWNED(transcript) struct transcript both = {0};
+    OWNED(namer) struct namer namer = {0};
+    transcript_add(&both, expected);
+    transcript_add(&both, actual);
+    compare((struct comparison){&both.items[0].lines,
+                                &both.items[1].lines,
+                                actual,
+                                snapshot,
+                                &namer,
+                                {.lwp = actual->lwp}},
+            out);
+}

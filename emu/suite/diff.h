@@ -33,3 +33,7 @@ void diffs_cleanup(struct diffs *diffs);
 // those that `actual` spells; they and the snapshot give the names.
 void diff_transcripts(const struct transcript *expected, const struct transcript *actual,
                       const struct stacks *stacks, struct snapshot *snapshot, struct diffs *out);
+
+// The same for two stacks of one thread.
+void diff_stacks(const struct stack *expected, const struct stack *actual,
+                 struct snapshot *snapshot, struct diffs *out);

@@ -73,8 +73,10 @@ struct error *json_file_read(struct source *source, json_t **out)
         TRY(error_wrap(to_utf8(text, encoding, &converted), "%s", source->name));
         text = reader_of(converted.items, converted.count, 0);
     }
-    if (text.size >= strlen(UTF8_BOM) && memcmp(text.bytes, UTF8_BOM, strlen(UTF8_BOM)) == 0)
-        text = reader_of(text.bytes + strlen(UTF8_BOM), text.size - strlen(UTF8_BOM), 0);
+    struct reader rest = text;
+    const uint8_t *mark = read_bytes(&rest, strlen(UTF8_BOM));
+    if (mark && memcmp(mark, UTF8_BOM, strlen(UTF8_BOM)) == 0)
+        text = read_part(&rest, reader_left(&rest));
 
     json_error_t problem;
     *out = json_loadb((const char *)text.bytes, text.size, JSON_REJECT_DUPLICATES, &problem);
@@ -109,4 +111,9 @@ json_t *json_text(const char *text)
 json_t *json_address(uint64_t address)
 {
     return json_sprintf("0x%" PRIx64, address);
+}
+
+void json_set_count(json_t *object, const char *key, uint64_t count)
+{
+    json_object_set_new(object, key, json_integer((json_int_t)count));
 }

@@ -30,3 +30,5 @@ json_t *json_text(const char *text);
 
 // The string "0x…".
 json_t *json_address(uint64_t address);
+
+void json_set_count(json_t *object, const char *key, uint64_t count);

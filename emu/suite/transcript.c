@@ -18,7 +18,7 @@ void transcript_add(struct transcript *transcript, const struct stack *stack)
     struct thread_lines thread = {.lwp = stack->lwp};
     vector_each(frame, &stack->frames)
         vector_push(&thread.lines, frame_text(frame));
-    if (stack->end != END_COMPLETE)
+    if (stack->end > END_COMPLETE)
         vector_push(&thread.lines, format(ABORT_PREFIX "%s" ABORT_SUFFIX, end_name(stack->end)));
     vector_push(transcript, thread);
 }

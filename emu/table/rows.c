@@ -55,3 +55,13 @@ bool rows_next_span(const struct rows *rows, struct span_iterator *iterator, str
         out->range.end = next.range.end;
     }
 }
+
+bool rows_find(const struct rows *rows, uint64_t address, struct span *out)
+{
+    struct span_iterator iterator = {0};
+    while (rows_next_span(rows, &iterator, out)) {
+        if (range_contains(out->range, address))
+            return true;
+    }
+    return false;
+}

@@ -39,3 +39,6 @@ struct span_iterator {
 
 // Steps through the rows in order, from a zeroed iterator.
 bool rows_next_span(const struct rows *rows, struct span_iterator *iterator, struct span *out);
+
+// The span that has an address, if the rows cover it.
+bool rows_find(const struct rows *rows, uint64_t address, struct span *out);

@@ -30,8 +30,7 @@ static void append_offset(struct buffer *text, int32_t offset)
 
 static void append_cfa(struct buffer *text, const struct cfa *cfa, const struct arch *arch)
 {
-    buffer_print(text, "cfa=%s%s", cfa->kind == CFA_DEREF ? "[" : "",
-                 arch->registers[cfa->base].name);
+    buffer_print(text, "%s%s", cfa->kind == CFA_DEREF ? "[" : "", arch->registers[cfa->base].name);
     if (cfa->scale)
         buffer_print(text, "+%s*%u", arch->registers[cfa->index].name, cfa->scale);
     append_offset(text, cfa->offset);
@@ -75,6 +74,7 @@ char *rule_text(const struct rule *rule, const struct arch *arch)
         return stop_text(rule);
 
     struct buffer text = {0};
+    buffer_print(&text, "cfa=");
     append_cfa(&text, &rule->cfa, arch);
     append_location(&text, "ra", &rule->return_address, arch);
     if (rule->flags & RULE_SIGCONTEXT) {
@@ -85,5 +85,40 @@ char *rule_text(const struct rule *rule, const struct arch *arch)
         append_location(&text, arch->registers[rule->saved[i].target].name, &rule->saved[i], arch);
     if (rule->flags & RULE_INTERRUPTS)
         buffer_print(&text, " signal frame");
+    return (char *)text.items;
+}
+
+static void append_whereabouts(struct buffer *text, const char *subject,
+                               const struct location *location, const struct arch *arch)
+{
+    if (location->kind == LOCATION_UNDEFINED || location->kind == LOCATION_UNSUPPORTED) {
+        buffer_print(text, "; %s is lost", subject);
+        return;
+    }
+    const bool is_plain_register = location->base != BASE_CFA && location->offset == 0;
+    buffer_print(text, "; %s is %s%s", subject,
+                 location->kind == LOCATION_SLOT ? "at "
+                 : is_plain_register             ? "in "
+                                                 : "",
+                 location->base == BASE_CFA ? "CFA" : arch->registers[location->base].name);
+    append_offset(text, location->offset);
+}
+
+char *rule_in_words(const struct rule *rule, const struct arch *arch)
+{
+    if (rule->kind != RULE_STEP)
+        return copy_text(rule->end == END_COMPLETE ? "this frame has no caller"
+                                                   : end_cause(rule->end));
+    if (rule->flags & RULE_SIGCONTEXT)
+        return format("the kernel saved all of the interrupted frame's registers at %s%+" PRId32,
+                      arch->registers[arch->sp].name, arch->sigcontext_offset);
+
+    struct buffer text = {0};
+    buffer_print(&text, "the CFA is ");
+    append_cfa(&text, &rule->cfa, arch);
+    append_whereabouts(&text, "the return address", &rule->return_address, arch);
+    for (size_t i = 0; i < rule->saved_count; i++)
+        append_whereabouts(&text, arch->registers[rule->saved[i].target].name, &rule->saved[i],
+                           arch);
     return (char *)text.items;
 }

@@ -44,6 +44,9 @@ const struct location *rule_saved(const struct rule *rule, uint8_t target);
 // Such as "cfa=rsp+48 ra=[cfa-8] rbp=[cfa-16]". The caller frees it.
 char *rule_text(const struct rule *rule, const struct arch *arch);
 
+// The same as a sentence. The caller frees it.
+char *rule_in_words(const struct rule *rule, const struct arch *arch);
+
 const char *rule_source_name(enum rule_source source);
 const char *reason_name(enum reason reason);
 

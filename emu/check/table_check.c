@@ -1,0 +1,231 @@
+#include "check/table_check.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "check/libdw.h"
+#include "check/trial.h"
+#include "table/cfi_index.h"
+#include "table/table.h"
+
+#define GAP_STRIDE 16
+#define PLT_ENTRY_SIZE 16
+
+// libdw's defaults for x86-64 name rax where they mean rbx, so an rbx that the CFI never mentions
+// reads as undefined.
+static const uint64_t undefined_by_default[ARCH_COUNT] = {[ARCH_AMD64] = 1U << 3};
+
+struct checker {
+    struct libdw libdw;
+    const struct arch *arch;
+    Elf *elves[2];
+    Dwarf *dwarf;
+    Dwarf_CFI *by_source[SOURCE_CODE + 1];
+    struct table_check *out;
+};
+
+static void checker_cleanup(struct checker *checker)
+{
+    if (checker->by_source[SOURCE_EH_FRAME])
+        checker->libdw.dwarf_cfi_end(checker->by_source[SOURCE_EH_FRAME]);
+    if (checker->dwarf)
+        checker->libdw.dwarf_end(checker->dwarf);
+    elf_end(checker->elves[0]);
+    elf_end(checker->elves[1]);
+}
+
+static struct error *open_elf(const struct module *module, Elf **out)
+{
+    const char *path = module->file->source->name;
+    OWNED(descriptor) const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return error_from_errno("%s", path);
+    *out = elf_begin(descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
+    if (!*out || elf_cntl(*out, ELF_C_FDREAD) != 0)
+        return error_new("%s: %s", path, elf_errmsg(-1));
+    return NULL;
+}
+
+static struct error *checker_open(struct checker *checker, struct module *module)
+{
+    TRY(libdw_load(&checker->libdw));
+    TRY(open_elf(module, &checker->elves[0]));
+    checker->by_source[SOURCE_EH_FRAME] = checker->libdw.dwarf_getcfi_elf(checker->elves[0]);
+
+    const struct module *holder = debug_frame_section(module) ? module : table_debug_file(module);
+    if (!holder)
+        return NULL;
+    TRY(open_elf(holder, &checker->elves[1]));
+    checker->dwarf = checker->libdw.dwarf_begin_elf(checker->elves[1], DWARF_C_READ, NULL);
+    checker->by_source[SOURCE_DEBUG_FRAME] = checker->libdw.dwarf_getcfi(checker->dwarf);
+    return NULL;
+}
+
+// Takes over the text.
+static void add_difference(struct checker *checker, uint64_t address, char *text)
+{
+    if (checker->out->difference_count++ < MAX_DIFFERENCES_KEPT)
+        vector_push(&checker->out->differences, (struct table_difference){address, text});
+    else
+        free(text);
+}
+
+// One register of the caller, as either side has it.
+struct recovery {
+    enum {
+        RECOVERED,
+        UNDEFINED,
+        NOT_UNDERSTOOD,
+    } kind;
+    uint64_t value;
+};
+
+static struct recovery their_recovery(const struct checker *checker, Dwarf_Frame *frame,
+                                      const struct trial *trial, uint32_t number)
+{
+    Dwarf_Op storage[3];
+    Dwarf_Op *operations = NULL;
+    size_t count = 0;
+    struct recovery recovery = {RECOVERED, trial_register(trial, number)};
+    if (checker->libdw.dwarf_frame_register(frame, (int)number, storage, &operations, &count) !=
+            0 ||
+        (count > 0 && !trial_operations(trial, operations, count, true, &recovery.value)))
+        recovery.kind = NOT_UNDERSTOOD;
+    else if (count == 0 && operations)
+        recovery.kind = UNDEFINED;
+    return recovery;
+}
+
+static bool location_agrees(const struct trial *trial, const struct location *ours,
+                            struct recovery theirs)
+{
+    if (ours->kind == LOCATION_UNDEFINED || ours->kind == LOCATION_UNSUPPORTED)
+        return theirs.kind == UNDEFINED || ours->kind == LOCATION_UNSUPPORTED;
+    return theirs.kind == RECOVERED && theirs.value == trial_location(trial, ours);
+}
+
+static bool register_agrees(const struct checker *checker, Dwarf_Frame *frame,
+                            const struct trial *trial, const struct rule *rule, uint8_t number)
+{
+    const struct recovery theirs = their_recovery(checker, frame, trial, number);
+    const struct location *ours = rule_saved(rule, number);
+    if (ours)
+        return location_agrees(trial, ours, theirs);
+    if (theirs.kind == UNDEFINED)
+        return undefined_by_default[trial->arch->id] >> number & 1;
+    const struct location unchanged = {.kind = LOCATION_VALUE,
+                                       .base = number == trial->arch->sp ? BASE_CFA : number};
+    return location_agrees(trial, &unchanged, theirs);
+}
+
+// What the two sides disagree on, or NULL.
+static const char *disagreement(const struct checker *checker, Dwarf_Frame *frame,
+                                const struct rule *rule, uint64_t address)
+{
+    const struct arch *arch = checker->arch;
+    struct trial trial = {arch, address, 0};
+    bool is_signal_frame = false;
+    const int column = checker->libdw.dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
+    if (rule->kind == RULE_STOP)
+        return their_recovery(checker, frame, &trial, (uint32_t)column).kind == UNDEFINED
+                   ? NULL
+                   : "the return address";
+
+    Dwarf_Op *operations = NULL;
+    size_t count = 0;
+    uint64_t cfa = 0;
+    if (checker->libdw.dwarf_frame_cfa(frame, &operations, &count) != 0 ||
+        !trial_operations(&trial, operations, count, false, &cfa) ||
+        cfa != trial_cfa(&trial, &rule->cfa))
+        return "the CFA";
+    trial.cfa = cfa;
+    if (!location_agrees(&trial, &rule->return_address,
+                         their_recovery(checker, frame, &trial, (uint32_t)column)))
+        return "the return address";
+    for (uint8_t number = 0; number < arch->pc; number++) {
+        if ((number == arch->sp || arch->callee_saved >> number & 1) &&
+            !register_agrees(checker, frame, &trial, rule, number))
+            return arch->registers[number].name;
+    }
+    return is_signal_frame == !!(rule->flags & RULE_INTERRUPTS) ? NULL
+                                                                : "whether it is a signal frame";
+}
+
+static Dwarf_Frame *their_frame(const struct checker *checker, enum rule_source source,
+                                uint64_t address)
+{
+    Dwarf_Frame *frame = NULL;
+    Dwarf_CFI *cfi = checker->by_source[source];
+    return cfi && checker->libdw.dwarf_cfi_addrframe(cfi, address, &frame) == 0 ? frame : NULL;
+}
+
+static void check_rule(struct checker *checker, struct range range, const struct rule *rule)
+{
+    const bool depends_on_pc = rule->kind == RULE_STEP && rule->cfa.kind == CFA_PLT;
+    for (uint64_t address = range.start; address < range.end;) {
+        OWNED(heap) Dwarf_Frame *frame = their_frame(checker, rule->source, address);
+        const char *subject = frame ? disagreement(checker, frame, rule, address) : NULL;
+        if (!frame || subject) {
+            OWNED(heap) char *text = rule_text(rule, checker->arch);
+            add_difference(
+                checker, address,
+                frame ? format("%s, but libdw differs on %s", text, subject)
+                      : format("%s, but libdw says: %s", text, checker->libdw.dwarf_errmsg(-1)));
+            return;
+        }
+        Dwarf_Addr row_end = 0;
+        checker->libdw.dwarf_frame_info(frame, NULL, &row_end, NULL);
+        const bool goes_bytewise = depends_on_pc && address < range.start + PLT_ENTRY_SIZE;
+        address = goes_bytewise ? address + 1 : larger(row_end, address + 1);
+    }
+}
+
+static bool probe_gap(struct checker *checker, uint64_t address)
+{
+    for (enum rule_source source = SOURCE_EH_FRAME; source <= SOURCE_DEBUG_FRAME; source++) {
+        OWNED(heap) Dwarf_Frame *frame = their_frame(checker, source, address);
+        if (frame) {
+            add_difference(checker, address,
+                           format("no rule, but libdw has one from %s", rule_source_name(source)));
+            return false;
+        }
+    }
+    return true;
+}
+
+static void check_gap(struct checker *checker, struct range range)
+{
+    uint64_t address = range.start;
+    for (; address < range.end - 1; address = align_down(address + GAP_STRIDE, GAP_STRIDE)) {
+        if (!probe_gap(checker, address))
+            return;
+    }
+    probe_gap(checker, range.end - 1);
+}
+
+struct error *table_check(struct module *module, const struct rows *rows, struct table_check *out)
+{
+    OWNED(checker) struct checker checker = {.arch = module->file->arch, .out = out};
+    TRY(checker_open(&checker, module));
+
+    struct span_iterator iterator = {0};
+    for (struct span span; rows_next_span(rows, &iterator, &span);) {
+        const struct rule *rule = &rows->rules->rules.items[span.rule];
+        if (rule->kind == RULE_GAP) {
+            check_gap(&checker, span.range);
+        } else if (rule->end == END_UNSUPPORTED_RULE) {
+            out->unsupported++;
+        } else if (rule->source == SOURCE_EH_FRAME || rule->source == SOURCE_DEBUG_FRAME) {
+            out->compared++;
+            check_rule(&checker, span.range, rule);
+        }
+    }
+    return NULL;
+}
+
+void table_check_cleanup(struct table_check *check)
+{
+    vector_each(difference, &check->differences)
+        free(difference->text);
+    free(check->differences.items);
+}

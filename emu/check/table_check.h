@@ -1,0 +1,27 @@
+// Compares a table with libdw's reading of the same unwind data.
+
+#pragma once
+
+#include "module/module.h"
+#include "table/rows.h"
+
+#define MAX_DIFFERENCES_KEPT 20
+
+struct table_difference {
+    uint64_t address;
+    char *text;
+};
+
+struct table_check {
+    uint64_t compared;    // Spans with a rule from CFI.
+    uint64_t unsupported; // Spans that have nothing to compare.
+    uint64_t difference_count;
+    struct VECTOR_OF(struct table_difference) differences; // The first few.
+};
+
+// A span is compared at every address where one of libdw's rows starts within it. A gap is probed
+// at both ends and at every 16th byte, for unwind data that the table lacks.
+MUST_CHECK struct error *table_check(struct module *module, const struct rows *rows,
+                                     struct table_check *out);
+
+void table_check_cleanup(struct table_check *check);

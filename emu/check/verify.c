@@ -1,0 +1,202 @@
+// libdw gets the registers, the memory and where each file starts. It works out load biases, finds
+// the unwind data and applies it on its own.
+
+#include "check/verify.h"
+
+#include "bpf/protocol.h"
+#include "check/libdw.h"
+#include "snapshot/files.h"
+#include "table/table.h"
+
+// libdw can go round in circles.
+#define MAX_PEER_FRAMES (MAX_FRAMES + 1)
+
+struct activation {
+    uint64_t pc;
+    bool is_activation;
+};
+
+struct peer {
+    struct libdw libdw;
+    Dwfl *dwfl;
+    struct snapshot *snapshot;
+    const struct thread *thread;
+    struct VECTOR_OF(struct activation) frames;
+};
+
+static void peer_cleanup(struct peer *peer)
+{
+    if (peer->dwfl)
+        peer->libdw.dwfl_end(peer->dwfl);
+    free(peer->frames.items);
+}
+
+static int find_elf(Dwfl_Module *handle, void **module, const char *name, Dwarf_Addr base,
+                    char **path, Elf **elf)
+{
+    (void)handle, (void)name, (void)base, (void)path, (void)elf;
+    return libdw_copy_of(*module);
+}
+
+// Only .debug_frame matters, and asking for anything else would have libdw ask debuginfod.
+static int find_debuginfo(Dwfl_Module *handle, void **module, const char *name, Dwarf_Addr base,
+                          const char *path, const char *link, GElf_Word crc, char **found_path)
+{
+    (void)handle, (void)name, (void)base, (void)path, (void)link, (void)crc, (void)found_path;
+    const struct module *debug_file = *module ? table_debug_file(TAKE(*module)) : NULL;
+    return debug_file ? libdw_copy_of(debug_file) : -1;
+}
+
+static uint64_t span_in_memory(const struct module *module)
+{
+    struct range span = {UINT64_MAX, 0};
+    vector_each(segment, &module->file->segments) {
+        if (segment->p_type == PT_LOAD)
+            span = (struct range){smaller(span.start, align_down(segment->p_vaddr, MEMORY_PAGE)),
+                                  larger(span.end, segment->p_vaddr + segment->p_memsz)};
+    }
+    return span.end > span.start ? span.end - span.start : 0;
+}
+
+// A file may be loaded twice, and may have its first page mapped twice in one load.
+static void report_file(struct peer *peer, struct mapped_file *file)
+{
+    uint64_t end = 0;
+    vector_each(region, &file->regions) {
+        if (region->offset != 0 || region->range.start < end)
+            continue;
+        end = region->range.start + span_in_memory(file->module);
+        Dwfl_Module *handle =
+            peer->libdw.dwfl_report_module(peer->dwfl, file->path, region->range.start, end);
+        void **module = NULL;
+        if (peer->libdw.dwfl_module_info(handle, &module, NULL, NULL, NULL, NULL, NULL, NULL))
+            *module = file->module;
+    }
+}
+
+static pid_t next_thread(Dwfl *dwfl, void *context, void **thread_context)
+{
+    (void)dwfl;
+    const bool is_first = *thread_context == NULL;
+    *thread_context = context;
+    return is_first ? 1 : 0;
+}
+
+// Older versions know nothing of signed return addresses, so they see none.
+static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *out, void *context)
+{
+    (void)dwfl;
+    const struct peer *peer = context;
+    const bool succeeded = snapshot_read(peer->snapshot, address, out, sizeof *out);
+    *out &= ~snapshot_pac_mask(peer->snapshot, peer->thread);
+    return succeeded;
+}
+
+static bool set_registers(Dwfl_Thread *handle, void *context)
+{
+    const struct peer *peer = context;
+    const struct arch *arch = peer->snapshot->arch;
+    Dwarf_Word registers[MAX_REGISTERS];
+    for (uint32_t i = 0; i <= arch->pc; i++)
+        registers[i] = thread_register(peer->thread, arch, i) &
+                       ~snapshot_pac_mask(peer->snapshot, peer->thread);
+    peer->libdw.dwfl_thread_state_register_pc(handle, registers[arch->pc]);
+    return peer->libdw.dwfl_thread_state_registers(handle, 0, arch->pc, registers);
+}
+
+static struct error *peer_open(struct peer *peer)
+{
+    static const Dwfl_Callbacks files = {.find_elf = find_elf, .find_debuginfo = find_debuginfo};
+    static const Dwfl_Thread_Callbacks threads = {.next_thread = next_thread,
+                                                  .memory_read = read_word,
+                                                  .set_initial_registers = set_registers};
+    TRY(libdw_load(&peer->libdw));
+    peer->dwfl = peer->libdw.dwfl_begin(&files);
+    if (!peer->dwfl)
+        out_of_memory();
+
+    vector_each(file, &peer->snapshot->files) {
+        if (snapshot_code_module(peer->snapshot, *file))
+            report_file(peer, *file);
+    }
+    peer->libdw.dwfl_report_end(peer->dwfl, NULL, NULL);
+
+    // libdw needs a file only to learn the architecture. If it has none, each thread says so.
+    peer->libdw.dwfl_attach_state(peer->dwfl, NULL, 1, &threads, peer);
+    return NULL;
+}
+
+static int take_frame(Dwfl_Frame *frame, void *context)
+{
+    struct peer *peer = context;
+    struct activation activation;
+    if (!peer->libdw.dwfl_frame_pc(frame, &activation.pc, &activation.is_activation))
+        return -1;
+    vector_push(&peer->frames, activation);
+    return peer->frames.count < MAX_PEER_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+// To libdw, both a trampoline and the frame that its signal interrupted are activations.
+static void convert_frames(const struct peer *peer, struct stack *out)
+{
+    const struct activation *frames = peer->frames.items;
+    bool after_trampoline = false;
+    for (size_t i = 0; i < peer->frames.count; i++) {
+        const bool is_trampoline = i > 0 && frames[i].is_activation && !after_trampoline &&
+                                   i + 1 < peer->frames.count && frames[i + 1].is_activation;
+        const bool is_exact = frames[i].is_activation && !is_trampoline;
+        vector_push(&out->frames, frame_at(peer->snapshot, frames[i].pc - !is_exact, is_exact));
+        vector_last(&out->frames)->is_trampoline = after_trampoline = is_trampoline;
+    }
+}
+
+static void compare(const struct stack *ours, struct opinion *opinion)
+{
+    const struct stack *theirs = &opinion->stack;
+    const size_t common = opinion->common_frames = stack_common_frames(ours, theirs);
+    if (common == theirs->frames.count)
+        opinion->agreement = common == ours->frames.count ? AGREEMENT_FULL : AGREEMENT_PEER_STOPPED;
+    else if (common == ours->frames.count && ours->end != END_COMPLETE)
+        opinion->agreement = AGREEMENT_WE_STOPPED;
+    else
+        opinion->agreement = AGREEMENT_NONE;
+}
+
+struct error *verify_stacks(struct snapshot *snapshot, const struct stacks *ours,
+                            struct opinions *out)
+{
+    OWNED(peer) struct peer peer = {.snapshot = snapshot};
+    TRY(peer_open(&peer));
+    out->peer = libdw_name(&peer.libdw);
+
+    // libdw is told of one thread, number 1, which is each of ours in turn.
+    for (size_t i = 0; i < ours->count; i++) {
+        peer.thread = &snapshot->threads.items[i];
+        peer.frames.count = 0;
+        struct opinion opinion = {.stack.lwp = peer.thread->lwp};
+        if (peer.libdw.dwfl_getthread_frames(peer.dwfl, 1, take_frame, &peer) < 0)
+            opinion.complaint = copy_text(peer.libdw.dwfl_errmsg(-1));
+        convert_frames(&peer, &opinion.stack);
+        compare(&ours->items[i], &opinion);
+        vector_push(&out->threads, opinion);
+    }
+    return NULL;
+}
+
+void opinions_cleanup(struct opinions *opinions)
+{
+    vector_each(opinion, &opinions->threads) {
+        stack_cleanup(&opinion->stack);
+        free(opinion->complaint);
+    }
+    free(opinions->threads.items);
+    free(opinions->peer);
+}
+
+size_t opinions_dissenting(const struct opinions *opinions)
+{
+    size_t count = 0;
+    vector_each(opinion, &opinions->threads)
+        count += opinion->agreement != AGREEMENT_FULL;
+    return count;
+}

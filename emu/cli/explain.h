@@ -1,0 +1,19 @@
+// Shows what the unwinder did for one thread, from its own reports.
+
+#pragma once
+
+#include "replay/replay.h"
+#include "suite/json_file.h"
+
+struct explanation {
+    struct snapshot *snapshot;
+    const struct stack *stack;
+    const struct observations *observations;
+    struct namer *namer; // May be NULL.
+};
+
+// "thread N", and for each frame its mapping, row, rule, reads and resulting registers.
+void print_explanation(const struct explanation *explanation);
+
+// Adds "steps" to a thread's JSON, and for an error "cause" and "cure".
+void add_explanation(const struct explanation *explanation, json_t *thread);

@@ -1,0 +1,41 @@
+#include "table/stats.h"
+
+#include "bpf/protocol.h"
+
+static uint64_t bytes_within(const struct ranges *ranges, struct range range)
+{
+    uint64_t bytes = 0;
+    const size_t rank = vector_rank(ranges, range.start);
+    for (size_t i = rank ? rank - 1 : 0; i < ranges->count && ranges->items[i].start < range.end;
+         i++) {
+        const uint64_t start = larger(range.start, ranges->items[i].start);
+        bytes += larger(start, smaller(range.end, ranges->items[i].end)) - start;
+    }
+    return bytes;
+}
+
+struct table_stats table_stats(const struct module *module, const struct rows *rows)
+{
+    OWNED(vector) struct ranges code = {0};
+    module_instruction_ranges(module, &code);
+    struct table_stats stats = {
+        .rows = rows->packed.count,
+        .rules = rows->rules->rules.count,
+        .code_bytes = bytes_within(&code, (struct range){0, UINT64_MAX}),
+    };
+    stats.bytes = stats.rows * sizeof(uint32_t) + stats.rules * sizeof(struct rule) +
+                  rows->pages.count * (sizeof(struct page_key) + sizeof(struct page));
+
+    struct span_iterator iterator = {0};
+    for (struct span span; rows_next_span(rows, &iterator, &span);) {
+        const struct rule *rule = &rows->rules->rules.items[span.rule];
+        if (rule->kind == RULE_STEP || rule->end == END_COMPLETE) {
+            const uint64_t bytes = bytes_within(&code, span.range);
+            stats.covered_bytes += bytes;
+            stats.inferred_bytes += rule->source == SOURCE_CODE ? bytes : 0;
+        }
+        if (rule->end == END_UNSUPPORTED_RULE)
+            stats.unsupported[rule->reason]++;
+    }
+    return stats;
+}
