@@ -17,6 +17,13 @@ void descriptor_cleanup(const int *descriptor)
         close(*descriptor);
 }
 
+int descriptor_take(int *descriptor)
+{
+    const int taken = *descriptor;
+    *descriptor = -1;
+    return taken;
+}
+
 struct error *read_at(int descriptor, uint64_t offset, void *out, size_t size)
 {
     for (size_t done = 0; done < size;) {

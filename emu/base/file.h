@@ -8,6 +8,9 @@
 // OWNED(descriptor): a file descriptor, or -1.
 void descriptor_cleanup(const int *descriptor);
 
+// As TAKE.
+int descriptor_take(int *descriptor);
+
 // All of the bytes or an error, which does not name the file. A short file is ENODATA.
 MUST_CHECK struct error *read_at(int descriptor, uint64_t offset, void *out, size_t size);
 MUST_CHECK struct error *write_at(int descriptor, uint64_t offset, const void *bytes, size_t size);

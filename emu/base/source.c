@@ -97,6 +97,7 @@ void source_free(struct source *source)
     if (!source)
         return;
     source->ops->release(source);
+    free(source->kept.items);
     free(source->name);
     free(source);
 }
@@ -110,9 +111,20 @@ static struct error *check_bounds(const struct source *source, uint64_t offset, 
                        source->name, source->size, size, offset);
 }
 
-struct error *source_view(struct source *source, uint64_t offset, uint64_t size, struct reader *out)
+static struct error *check_kept(struct source *source, uint64_t offset, uint64_t size)
 {
     TRY(check_bounds(source, offset, size));
+    if (source->kept.count && !ranges_cover(&source->kept, offset, size))
+        return error_coded(ENODATA, "%s: offset 0x%" PRIx64 " was trimmed away", source->name,
+                           offset);
+    if (source->log)
+        ranges_add(source->log, offset, offset + size);
+    return NULL;
+}
+
+struct error *source_view(struct source *source, uint64_t offset, uint64_t size, struct reader *out)
+{
+    TRY(check_kept(source, offset, size));
     if (size > 0 && source->ops->fill)
         TRY(source->ops->fill(source, offset, size));
     *out = reader_of(size ? source->image + offset : NULL, size, offset);
@@ -120,6 +132,12 @@ struct error *source_view(struct source *source, uint64_t offset, uint64_t size,
 }
 
 struct error *source_read(struct source *source, uint64_t offset, void *out, size_t size)
+{
+    TRY(check_kept(source, offset, size));
+    return source_read_stored(source, offset, out, size);
+}
+
+struct error *source_read_stored(struct source *source, uint64_t offset, void *out, size_t size)
 {
     TRY(check_bounds(source, offset, size));
     if (size == 0)
@@ -134,11 +152,11 @@ struct error *source_read(struct source *source, uint64_t offset, void *out, siz
 
 void source_salvage(struct source *source, uint64_t offset, void *out, size_t size)
 {
-    if (!failed(source_read(source, offset, out, size)))
+    if (!failed(source_read_stored(source, offset, out, size)))
         return;
     for (size_t done = 0, part; done < size; done += part) {
         part = smaller(size - done, MEMORY_PAGE - (offset + done) % MEMORY_PAGE);
-        if (failed(source_read(source, offset + done, (uint8_t *)out + done, part)))
+        if (failed(source_read_stored(source, offset + done, (uint8_t *)out + done, part)))
             memset((uint8_t *)out + done, 0, part);
     }
 }

@@ -14,6 +14,12 @@ struct source {
     uint64_t size;
     uint8_t *image;
     const struct source_ops *ops;
+
+    // A trimmed file is stored with zeros for all but these ranges, and then a trailer.
+    struct ranges kept;
+    uint64_t untrimmed_size;
+
+    struct ranges *log; // If set, gets each range that is viewed or read.
 };
 
 // A kind of source embeds struct source as its first member. Ranges are within bounds.
@@ -46,6 +52,10 @@ MUST_CHECK struct error *source_view(struct source *source, uint64_t offset, uin
 // Copies the range. Cheaper than a view for bytes that are wanted once.
 MUST_CHECK struct error *source_read(struct source *source, uint64_t offset, void *out,
                                      size_t size);
+
+// Copies the range as it is stored, a trimmed file's zeros included.
+MUST_CHECK struct error *source_read_stored(struct source *source, uint64_t offset, void *out,
+                                            size_t size);
 
 // Copies whichever pages of the range the source has, and zeros for the rest. For tools that take
 // only whole files.

@@ -21,7 +21,5 @@ int libdw_copy_of(const struct module *module)
     if (failed(open_scratch_file(&descriptor)) ||
         failed(source_write_to(module->file->source, descriptor)))
         return -1;
-    const int copy = descriptor;
-    descriptor = -1;
-    return copy;
+    return descriptor_take(&descriptor);
 }

@@ -11,9 +11,13 @@
 #define GAP_STRIDE 16
 #define PLT_ENTRY_SIZE 16
 
-// libdw's defaults for x86-64 name rax where they mean rbx, so an rbx that the CFI never mentions
-// reads as undefined.
-static const uint64_t undefined_by_default[ARCH_COUNT] = {[ARCH_AMD64] = 1U << 3};
+// Registers that read as undefined where the CFI never mentions them, though they then keep their
+// values. libdw's defaults for x86-64 name rax where they mean rbx. On arm64 it has none for x0 to
+// x18, where hand-written code may keep its return address.
+static const uint64_t undefined_by_default[ARCH_COUNT] = {
+    [ARCH_AMD64] = 1U << 3,
+    [ARCH_ARM64] = (1U << 19) - 1,
+};
 
 struct checker {
     struct libdw libdw;
@@ -96,9 +100,12 @@ static struct recovery their_recovery(const struct checker *checker, Dwarf_Frame
     return recovery;
 }
 
-static bool location_agrees(const struct trial *trial, const struct location *ours,
+static bool location_agrees(const struct trial *trial, const struct location *ours, uint32_t number,
                             struct recovery theirs)
 {
+    if (theirs.kind == UNDEFINED && ours->kind == LOCATION_VALUE && ours->base == number &&
+        ours->offset == 0)
+        return undefined_by_default[trial->arch->id] >> number & 1;
     if (ours->kind == LOCATION_UNDEFINED || ours->kind == LOCATION_UNSUPPORTED)
         return theirs.kind == UNDEFINED || ours->kind == LOCATION_UNSUPPORTED;
     return theirs.kind == RECOVERED && theirs.value == trial_location(trial, ours);
@@ -109,13 +116,9 @@ static bool register_agrees(const struct checker *checker, Dwarf_Frame *frame,
 {
     const struct recovery theirs = their_recovery(checker, frame, trial, number);
     const struct location *ours = rule_saved(rule, number);
-    if (ours)
-        return location_agrees(trial, ours, theirs);
-    if (theirs.kind == UNDEFINED)
-        return undefined_by_default[trial->arch->id] >> number & 1;
     const struct location unchanged = {.kind = LOCATION_VALUE,
                                        .base = number == trial->arch->sp ? BASE_CFA : number};
-    return location_agrees(trial, &unchanged, theirs);
+    return location_agrees(trial, ours ? ours : &unchanged, number, theirs);
 }
 
 // What the two sides disagree on, or NULL.
@@ -139,7 +142,7 @@ static const char *disagreement(const struct checker *checker, Dwarf_Frame *fram
         cfa != trial_cfa(&trial, &rule->cfa))
         return "the CFA";
     trial.cfa = cfa;
-    if (!location_agrees(&trial, &rule->return_address,
+    if (!location_agrees(&trial, &rule->return_address, (uint32_t)column,
                          their_recovery(checker, frame, &trial, (uint32_t)column)))
         return "the return address";
     for (uint8_t number = 0; number < arch->pc; number++) {

@@ -9,6 +9,8 @@
     COMMAND(test)         \
     COMMAND(new)          \
     COMMAND(rebase)       \
+    COMMAND(trim)         \
+    COMMAND(sweep)        \
     COMMAND(verify)       \
     COMMAND(table)        \
     COMMAND(gdb)

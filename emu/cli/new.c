@@ -11,10 +11,14 @@ static struct error *open_input(const struct options *options, struct input **ou
 {
     if (!options->core == !options->pid)
         return usage_error("new", "give either --core FILE or --pid N");
-    if (options->operands.count > 1)
-        return usage_error("new", "give at most one name");
-    if (options->operands.count && !options->output && strchr(options->operands.items[0], '/'))
-        return usage_error("new", "a name has no slash; use -o for a path");
+    if (options->operands.count + (options->output != NULL) > 1)
+        return usage_error("new", "give one name, or -o FILE");
+    const char *name = options->operands.count ? options->operands.items[0] : "default";
+    if (!name[0] || name[0] == '.' || strchr(name, '/'))
+        return usage_error("new", "'%s' is not a name; use -o for a path", name);
+    if (options->output && !text_ends_with(options->output, ".json"))
+        return usage_error("new", "-o %s: a case's name ends in .json, or `test` would not find it",
+                           options->output);
     if (options->pid)
         return input_open_process((pid_t)options->pid, &options->run.input, out);
     TRY(input_open(options->core, &options->run.input, out));
@@ -94,6 +98,9 @@ static struct error *run(const struct options *options, enum status *status)
     OWNED(stacks) struct stacks stacks = {0};
     TRY(replay_snapshot(snapshot, &(struct replay_options){.engine = options->run.engine},
                         &stacks));
+    vector_each(file, &snapshot->files)
+        snapshot_code_module(snapshot,
+                             *file); // So that the notes name all that the case will lack.
     print_snapshot_notes(snapshot);
     if (!options->allow_incomplete && refuses_incomplete(&stacks, snapshot)) {
         *status = STATUS_FOUND;
@@ -106,9 +113,13 @@ static struct error *run(const struct options *options, enum status *status)
     vector_each(stack, &stacks)
         transcript_add(&test_case->expected, stack);
     OWNED(store) struct store *store = store_for_new_case(&options->run.input.store, path);
-    TRY(capture_snapshot(snapshot, store, test_case));
+    struct capture_sizes sizes = {0};
+    TRY(options->trim ? capture_trimmed(snapshot, store, test_case, &sizes)
+                      : capture_snapshot(snapshot, store, test_case));
     TRY(test_case_save(test_case, options->force ? IF_EXISTS_REPLACE : IF_EXISTS_FAIL));
     report(options, test_case, store);
+    if (options->trim && !options->json)
+        print_sizes(&sizes);
     return NULL;
 }
 
@@ -119,7 +130,7 @@ const struct command command_new = {
     .details = "Writes testdata/ARCH/NAME.json, and puts the core and its modules in the store.\n"
                "Exits 1, and writes nothing, if a stack is incomplete. --force replaces a case.",
     .options = {OPTION_CORE, OPTION_PID, OPTION_OUTPUT, OPTION_DESCRIPTION, OPTION_CHECKED_BY,
-                OPTION_ALLOW_INCOMPLETE, OPTION_FORCE, MODULE_OPTIONS, OPTION_STORE, OPTION_ENGINE,
-                OPTION_JSON},
+                OPTION_ALLOW_INCOMPLETE, OPTION_TRIM, OPTION_FORCE, MODULE_OPTIONS, OPTION_STORE,
+                OPTION_ENGINE, OPTION_JSON},
     .run = run,
 };

@@ -14,6 +14,7 @@
            "what else vouches for the stacks")                                                    \
     OPTION(ALLOW_INCOMPLETE, "allow-incomplete", 0, FLAG, allow_incomplete, NULL,                 \
            "accept stacks that end in an error")                                                  \
+    OPTION(TRIM, "trim", 0, FLAG, trim, NULL, "store only what unwinding needs, as trim does")    \
     OPTION(LWP, "lwp", 0, NUMBERS, lwps, "LIST", "only these threads, separated by commas")       \
     OPTION(NO_NAMES, "no-names", 0, FLAG, no_names, NULL, "do not look up function names")        \
     OPTION(EXPLAIN, "explain", 0, FLAG, explain, NULL, "show how each result came about")         \
@@ -72,6 +73,7 @@ struct options {
     struct numbers addresses;
     struct strings filters;
     bool allow_incomplete;
+    bool trim;
     bool no_names;
     bool explain;
     bool stats;

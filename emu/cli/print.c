@@ -1,5 +1,6 @@
 #include "cli/print.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -71,6 +72,14 @@ void print_snapshot_notes(const struct snapshot *snapshot)
         print_note("%s", *note);
     vector_each(problem, &missing)
         print_note("%s", *problem);
+}
+
+void print_sizes(const struct capture_sizes *sizes)
+{
+    printf("  core     %12" PRIu64 " -> %10" PRIu64 " bytes\n", sizes->core_before,
+           sizes->core_after);
+    printf("  modules  %12" PRIu64 " -> %10" PRIu64 " bytes\n", sizes->modules_before,
+           sizes->modules_after);
 }
 
 void print_json(json_t *value)

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "suite/capture.h"
 #include "suite/diff.h"
 #include "suite/json_file.h"
 
@@ -30,6 +31,8 @@ void clear_progress(void);
 
 // The snapshot's notes, and the missing modules that its stacks have met.
 void print_snapshot_notes(const struct snapshot *snapshot);
+
+void print_sizes(const struct capture_sizes *sizes);
 
 // Takes the reference.
 void print_json(json_t *value);

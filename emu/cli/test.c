@@ -21,7 +21,7 @@ static void print_hint(const struct session *session, const char *path, uint32_t
     const char *store = session->options->run.input.store.directory;
     OWNED(heap) char *path_word = text_shell_word(path);
     OWNED(heap) char *store_word = store ? text_shell_word(store) : copy_text("");
-    print_line("     see: corewind unwind --lwp %u %s%s%s", lwp, path_word,
+    print_line("     see: corewind unwind --explain --lwp %u %s%s%s", lwp, path_word,
                store ? " --store " : "", store_word);
 }
 

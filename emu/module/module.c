@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "module/finder.h"
+#include "module/partial.h"
 #include "module/symbols.h"
 
 static struct error *take_build_id(void *context, struct elf_note *note)
@@ -40,6 +41,7 @@ struct error *module_open(struct source *source, struct module **out)
     if (type != ET_EXEC && type != ET_DYN)
         return error_coded(ENOTSUP, "%s: %s, not an executable or a shared library", source->name,
                            type == ET_CORE ? "a core" : "an object file");
+    TRY(partial_detect(source, &module->kept_functions));
     module->path = copy_text(source->name);
     find_build_id(module);
     *out = TAKE(module);
@@ -59,6 +61,7 @@ void module_free(struct module *module)
         struct module *debug_file = module->debug_file;
         symbols_free(module->symbols);
         elf_file_free(module->file);
+        free(module->kept_functions.items);
         free(module->path);
         free(module);
         module = debug_file;

@@ -10,6 +10,8 @@ struct module {
     struct elf_file *file;
     char build_id[2 * MAX_BUILD_ID_SIZE + 1]; // Hex; empty if it has none.
 
+    struct ranges kept_functions; // If it is trimmed: the bounds of those whose code it has.
+
     // Set by whoever found it.
     struct finder *finder; // For its debug file; may be NULL.
     char *path;            // Where the process had it.

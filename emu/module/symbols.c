@@ -226,6 +226,26 @@ bool module_symbol_named(struct module *module, const char *name, struct symbol 
     return false;
 }
 
+void module_list_functions(struct module *module, struct ranges *out)
+{
+    for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++) {
+        vector_each(entry, &table_of(module, kind)->entries) {
+            if (!(entry->name & IS_UNSIZED))
+                vector_push(out, (struct range){entry->address, entry->address + entry->size});
+        }
+    }
+}
+
+void module_read_all_symbols(struct module *module)
+{
+    symbols_free(TAKE(module->symbols));
+    for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++) {
+        const struct symbol_table *table = table_of(module, kind);
+        vector_each(entry, &table->entries)
+            name_of(table, entry);
+    }
+}
+
 // NULL if the name is not mangled, or there is no C++ runtime to ask.
 static char *demangle(const char *name)
 {

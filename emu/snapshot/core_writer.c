@@ -7,6 +7,7 @@
 // read is it known which segments there are.
 struct writer {
     struct snapshot *snapshot;
+    const struct core_contents *contents;
     int descriptor;
     uint64_t size;
     struct VECTOR_OF(Elf64_Phdr) segments;
@@ -130,9 +131,9 @@ static struct error *write_page(struct writer *writer, const struct region *regi
     return NULL;
 }
 
-static struct error *write_region(struct writer *writer, const struct region *region,
-                                  const struct ranges *kept)
+static struct error *write_region(struct writer *writer, const struct region *region)
 {
+    const struct ranges *kept = writer->contents->pages;
     begin_segment(writer, region, region->range.start);
     const size_t rank = vector_rank(kept, region->range.start);
     for (size_t i = rank ? rank - 1 : 0;
@@ -141,8 +142,11 @@ static struct error *write_region(struct writer *writer, const struct region *re
         for (uint64_t address = larger(kept->items[i].start, region->range.start);
              address < end && end - address >= MEMORY_PAGE; address += MEMORY_PAGE) {
             uint8_t page[MEMORY_PAGE];
-            if (snapshot_read(writer->snapshot, address, page, sizeof page))
-                TRY(write_page(writer, region, address, page));
+            if (!snapshot_read(writer->snapshot, address, page, sizeof page))
+                continue;
+            if (writer->contents->edit)
+                writer->contents->edit(writer->contents->context, address, page);
+            TRY(write_page(writer, region, address, page));
         }
     }
 
@@ -178,22 +182,21 @@ static struct error *write_headers(struct writer *writer)
     return write_at(writer->descriptor, 0, &header, sizeof header);
 }
 
-static struct error *write_all(struct writer *writer, const struct ranges *kept)
+static struct error *write_all(struct writer *writer)
 {
     TRY(open_scratch_file(&writer->descriptor));
     vector_push(&writer->segments, (Elf64_Phdr){0}); // For the notes.
     vector_each(region, &writer->snapshot->regions)
-        TRY(write_region(writer, region, kept));
+        TRY(write_region(writer, region));
     TRY(write_notes(writer));
     return write_headers(writer);
 }
 
-struct error *core_write(struct snapshot *snapshot, const struct ranges *kept, const char *name,
-                         struct source **out)
+struct error *core_write(struct snapshot *snapshot, const struct core_contents *contents,
+                         const char *name, struct source **out)
 {
-    OWNED(writer) struct writer writer = {snapshot, .descriptor = -1, .size = MEMORY_PAGE};
-    TRY(error_wrap(write_all(&writer, kept), "%s: temporary core", name));
-    const int descriptor = writer.descriptor;
-    writer.descriptor = -1;
-    return source_from_descriptor(descriptor, name, out);
+    OWNED(writer)
+    struct writer writer = {snapshot, contents, .descriptor = -1, .size = MEMORY_PAGE};
+    TRY(error_wrap(write_all(&writer), "%s: temporary core", name));
+    return source_from_descriptor(descriptor_take(&writer.descriptor), name, out);
 }

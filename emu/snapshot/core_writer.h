@@ -4,8 +4,15 @@
 
 #include "snapshot/snapshot.h"
 
-// Writes every thread and region to a scratch file, and opens that under `name`. Of the memory it
-// holds only `kept`: normalized ranges of whole pages, less those that the snapshot cannot read.
-// The rest is absent. Vector registers and the command line are never written.
-MUST_CHECK struct error *core_write(struct snapshot *snapshot, const struct ranges *kept,
+struct core_contents {
+    const struct ranges *pages; // Normalized. Those that the snapshot cannot read are left out.
+
+    // May be NULL. Changes each page before it is written.
+    void (*edit)(void *context, uint64_t address, uint8_t page[MEMORY_PAGE]);
+    void *context;
+};
+
+// Writes every thread and region to a scratch file, and opens that under `name`. Memory that is
+// not in `contents` is absent. Vector registers and the command line are never written.
+MUST_CHECK struct error *core_write(struct snapshot *snapshot, const struct core_contents *contents,
                                     const char *name, struct source **out);

@@ -139,7 +139,7 @@ static struct error *write_core(pid_t pid, struct finder *finder, struct source 
     OWNED(vector) struct ranges pages = {0};
     TRY(process_pages_to_dump(process, (pid_t)process->threads.items[0].lwp, &pages));
     *root = TAKE(process->root);
-    return core_write(process, &pages, process->name, core);
+    return core_write(process, &(struct core_contents){.pages = &pages}, process->name, core);
 }
 
 struct error *dump_process(pid_t pid, struct finder *finder, struct snapshot **out)

@@ -24,7 +24,7 @@ struct error *ref_of_source(struct source *source, struct ref *out)
     sha256_init(&hash);
     for (uint64_t offset = 0; offset < source->size; offset += piece_size) {
         const size_t size = smaller(piece_size, source->size - offset);
-        TRY(source_read(source, offset, piece, size));
+        TRY(source_read_stored(source, offset, piece, size));
         sha256_update(&hash, size, piece);
     }
 

@@ -171,7 +171,7 @@ struct error *zstpak_write(struct source *plain, int descriptor, const char *nam
     uint64_t written = 0;
     for (uint64_t offset = 0; offset < plain->size; offset += ZSTPAK_CHUNK_SIZE) {
         const size_t size = smaller(ZSTPAK_CHUNK_SIZE, plain->size - offset);
-        TRY(source_read(plain, offset, chunk, size));
+        TRY(source_read_stored(plain, offset, chunk, size));
         const size_t frame_size =
             ZSTD_compressCCtx(encoder, frame, frame_capacity, chunk, size, COMPRESSION_LEVEL);
         if (ZSTD_isError(frame_size))

@@ -9,3 +9,17 @@
 // be found, and the debug files that have unwind data. Sets the case's `core` and `modules`.
 MUST_CHECK struct error *capture_snapshot(struct snapshot *snapshot, struct store *store,
                                           struct test_case *test_case);
+
+// Plain bytes that are really there, and not just zeros in place of what was dropped.
+struct capture_sizes {
+    uint64_t core_before;
+    uint64_t core_after;
+    uint64_t modules_before;
+    uint64_t modules_after;
+};
+
+// The same with the core and the modules trimmed. It keeps what the case's expected frames need
+// too, for a case that fails today. It fails unless the stored blobs give the stacks that the
+// snapshot does, with the case's faults.
+MUST_CHECK struct error *capture_trimmed(struct snapshot *snapshot, struct store *store,
+                                         struct test_case *test_case, struct capture_sizes *sizes);

@@ -1,7 +1,5 @@
 #include "suite/diff.h"
 
-#include "snapshot/files.h"
-
 #define CONTEXT_LINES 2
 #define MAX_CHANGED_LINES 12
 
@@ -29,17 +27,9 @@ struct comparison {
 
 static const char *name_of_text(const struct comparison *comparison, const char *text)
 {
-    size_t length = 0;
-    struct frame frame = {0};
-    if (!line_parse_frame(text, &length, &frame.elf_address))
-        return NULL;
-    vector_each(file, &comparison->snapshot->files) {
-        frame.file = *file;
-        if (strlen(frame.file->label) == length && memcmp(frame.file->label, text, length) == 0 &&
-            snapshot_find_file(comparison->snapshot, frame.file) != FILE_NOT_MODULE)
-            return namer_name(comparison->namer, &frame);
-    }
-    return NULL;
+    struct frame frame;
+    return line_to_frame(text, comparison->snapshot, &frame) ? namer_name(comparison->namer, &frame)
+                                                             : NULL;
 }
 
 static void add_lines(struct comparison *comparison, enum diff_mark mark, size_t start, size_t end)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "snapshot/files.h"
 #include "table/ends.h"
 
 void transcript_cleanup(struct transcript *transcript)
@@ -61,6 +62,21 @@ bool line_parse_frame(const char *line, size_t *label_length, uint64_t *address)
         return false;
     *label_length = (size_t)(plus - line);
     return text_to_number(plus + 1, address);
+}
+
+bool line_to_frame(const char *line, struct snapshot *snapshot, struct frame *out)
+{
+    size_t length = 0;
+    *out = (struct frame){0};
+    if (!line_parse_frame(line, &length, &out->elf_address))
+        return false;
+    vector_each(file, &snapshot->files) {
+        out->file = *file;
+        if (strlen(out->file->label) == length && memcmp(out->file->label, line, length) == 0 &&
+            snapshot_code_module(snapshot, out->file))
+            return true;
+    }
+    return false;
 }
 
 static bool names_our_error(const char *line)

@@ -28,6 +28,9 @@ bool line_is_runtime_frame(const char *line);
 // Splits "BASENAME+0xADDRESS".
 bool line_parse_frame(const char *line, size_t *label_length, uint64_t *address);
 
+// The module and ELF address that a line names, if the snapshot has that module.
+bool line_to_frame(const char *line, struct snapshot *snapshot, struct frame *out);
+
 // Hex digits may be of either case, and an error name that is not ours matches any error.
 bool line_matches(const char *expected, const char *actual);
 

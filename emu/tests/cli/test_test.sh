@@ -43,7 +43,7 @@ FAIL $CHAIN  thread 100, frame 2
      +  2  ${frames[2]}   outer
         3  ${frames[3]}   main
         4  ${frames[4]}   _start
-     see: corewind unwind --lwp 100 $CHAIN
+     see: corewind unwind --explain --lwp 100 $CHAIN
 0 passed, 1 failed, 0 skipped"
 }
 

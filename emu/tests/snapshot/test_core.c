@@ -14,8 +14,9 @@ static const struct scenario arm64 = {.image.arch = &arch_arm64, .pac_mask = UIN
 static struct source *write_core(struct scene *scene, uint64_t start, uint64_t end)
 {
     struct source *core = NULL;
-    assert_ok(core_write(scene->snapshot, &(struct ranges){&(struct range){start, end}, 1}, "core",
-                         &core));
+    assert_ok(core_write(scene->snapshot,
+                         &(struct core_contents){&(struct ranges){&(struct range){start, end}, 1}},
+                         "core", &core));
     return core;
 }
 

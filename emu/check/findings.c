@@ -1,0 +1,94 @@
+#include "check/findings.h"
+
+#include <inttypes.h>
+
+enum judgement judge(const struct stack *ours, const struct stack *truth)
+{
+    const size_t common = stack_common_frames(ours, truth);
+    if (common < ours->frames.count)
+        return STEP_WRONG;
+    if (ours->end != END_COMPLETE)
+        return STEP_STOPPED;
+    return common == truth->frames.count ? STEP_RIGHT : STEP_WRONG;
+}
+
+void failure_cleanup(struct failure *failure)
+{
+    stack_cleanup(&failure->ours);
+    stack_cleanup(&failure->truth);
+    source_free(failure->core);
+    free(failure->instruction);
+    *failure = (struct failure){0};
+}
+
+// How a wrong stack ends is down to whatever it strayed into, so only a stop goes by its error.
+static char *kind_of(const struct failure *failure)
+{
+    const struct mapped_file *file = failure->truth.frames.items[failure->culprit].file;
+    const enum end end = failure->judgement == STEP_STOPPED ? failure->ours.end : END_NONE;
+    return format("%d %" PRIx64 " %s", end, failure->function, file ? file->path : "");
+}
+
+struct finding *findings_find(const struct findings *findings, const struct failure *failure)
+{
+    OWNED(heap) char *kind = kind_of(failure);
+    const size_t *place = hash_map_find(&findings->by_kind, kind, strlen(kind));
+    return place ? &findings->all.items[*place - 1] : NULL;
+}
+
+static void count_culprit(struct finding *finding, const struct failure *failure)
+{
+    const uint64_t address = failure->truth.frames.items[failure->culprit].elf_address;
+    size_t rank = vector_rank(&finding->culprits, address);
+    if (rank == 0 || finding->culprits.items[rank - 1].address != address) {
+        vector_push(&finding->culprits,
+                    (struct culprit){address, 0, copy_text(failure->instruction)});
+        vector_sort_by_key(&finding->culprits);
+        rank++;
+    }
+    finding->culprits.items[rank - 1].count++;
+    finding->count++;
+}
+
+void findings_add(struct findings *findings, struct failure *failure)
+{
+    findings->steps[failure->judgement]++;
+    struct finding *finding = findings_find(findings, failure);
+    if (finding) {
+        count_culprit(finding, failure);
+        return;
+    }
+
+    OWNED(heap) char *kind = kind_of(failure);
+    vector_push(&findings->all, (struct finding){.first = *failure});
+    findings->by_kind.value_size = sizeof(size_t);
+    *(size_t *)hash_map_insert(&findings->by_kind, kind, strlen(kind)) = findings->all.count;
+    count_culprit(vector_last(&findings->all), failure);
+    *failure = (struct failure){0};
+}
+
+void findings_adopt(struct findings *findings, struct snapshot *snapshot)
+{
+    vector_each(finding, &findings->all) {
+        if (finding->first.snapshot == snapshot) {
+            vector_push(&findings->snapshots, snapshot);
+            return;
+        }
+    }
+    snapshot_free(snapshot);
+}
+
+void findings_cleanup(struct findings *findings)
+{
+    vector_each(finding, &findings->all) {
+        failure_cleanup(&finding->first);
+        vector_each(culprit, &finding->culprits)
+            free(culprit->instruction);
+        free(finding->culprits.items);
+    }
+    vector_each(snapshot, &findings->snapshots)
+        snapshot_free(*snapshot);
+    hash_map_cleanup(&findings->by_kind);
+    free(findings->snapshots.items);
+    free(findings->all.items);
+}

@@ -1,0 +1,59 @@
+// What a sweep found: its steps judged, and the failures grouped by the function at fault.
+
+#pragma once
+
+#include "replay/stack.h"
+
+enum judgement {
+    STEP_RIGHT,   // Equal to the truth, and complete.
+    STEP_STOPPED, // A correct prefix, and a named error.
+    STEP_WRONG,
+    JUDGEMENTS,
+};
+
+enum judgement judge(const struct stack *ours, const struct stack *truth);
+
+// One step that was not right.
+struct failure {
+    enum judgement judgement;
+    struct snapshot *snapshot; // That the frames belong to.
+    struct stack ours;
+    struct stack truth;
+    size_t culprit;      // The last frame on which the two agree: its rule is the one at fault.
+    uint64_t function;   // The ELF address at which that frame's function starts, or 0.
+    char *instruction;   // The culprit's, as assembly.
+    struct source *core; // Of the moment, if one was asked for.
+};
+
+void failure_cleanup(struct failure *failure);
+
+struct culprit {
+    uint64_t address; // In the ELF file, as its frame shows it.
+    uint64_t count;
+    char *instruction;
+};
+
+// All failures of one kind in one function.
+struct finding {
+    struct failure first;
+    uint64_t count;
+    struct VECTOR_OF(struct culprit) culprits; // Sorted.
+};
+
+struct findings {
+    uint64_t steps[JUDGEMENTS];
+    struct VECTOR_OF(struct finding) all;          // In order of appearance.
+    struct hash_map by_kind;                       // -> 1 + index in `all`
+    struct VECTOR_OF(struct snapshot *) snapshots; // Kept alive for their frames.
+};
+
+// The finding that a failure would belong to, if there is one yet.
+struct finding *findings_find(const struct findings *findings, const struct failure *failure);
+
+// Counts the failure. If it is the first of its kind, takes what it owns and leaves it zeroed.
+void findings_add(struct findings *findings, struct failure *failure);
+
+// Takes over a snapshot that is no longer needed for anything else.
+void findings_adopt(struct findings *findings, struct snapshot *snapshot);
+
+void findings_cleanup(struct findings *findings);

@@ -1,0 +1,36 @@
+// The true stack of one thread, kept from the calls, returns and signals that it executes. It takes
+// nothing from the unwinder or from unwind data.
+
+#pragma once
+
+#include "code/decoder.h"
+#include "replay/stack.h"
+
+struct shadow_frame {
+    uint64_t return_address;
+    uint64_t sp;     // The caller's, once it is returned to.
+    uint64_t callee; // Where the call went.
+
+    // For a frame that a signal interrupted: where the kernel keeps its program counter, which the
+    // handler may change, and the stack that the handler is on.
+    uint64_t pc_slot;
+    struct range handler_stack;
+    bool is_trampoline;
+};
+
+// Outermost first. Empty when the leaf is the bottom frame.
+struct shadow VECTOR_OF(struct shadow_frame);
+
+// Follows one executed instruction. Returns whether it left frames other than by returning from
+// the last, as longjmp and exceptions do.
+bool shadow_step(struct shadow *shadow, struct snapshot *snapshot,
+                 const struct instruction *instruction, const struct thread *before,
+                 const struct thread *after);
+
+// Follows the kernel's jump to a handler, where the thread now is.
+void shadow_enter_handler(struct shadow *shadow, struct snapshot *snapshot,
+                          const struct thread *thread);
+
+// Replaces `out` with the true stack. Its frames have their addresses, and no files.
+void shadow_stack(const struct shadow *shadow, struct snapshot *snapshot,
+                  const struct thread *thread, struct stack *out);

@@ -1,0 +1,333 @@
+#include "check/sweep.h"
+
+#include "check/doubts.h"
+#include "check/shadow.h"
+#include "module/symbols.h"
+#include "replay/replay.h"
+#include "snapshot/files.h"
+
+#define STEPS_BETWEEN_REPORTS 8192
+
+struct process {
+    struct snapshot *snapshot;
+    struct replayer *replayer;
+    size_t task_count;
+    struct hash_map instructions; // By address, for code that cannot change.
+    struct numbers starts;        // The addresses of the --from function.
+};
+
+struct task {
+    struct process *process;
+    struct thread thread;
+    struct instruction next;
+    struct shadow shadow;
+    struct doubts doubts;
+    uint64_t steps;
+};
+
+struct sweeper {
+    const struct sweep_options *options;
+    struct finder *finder;
+    struct findings *findings;
+    struct target *target;
+    struct decoder *decoder;
+    struct VECTOR_OF(struct task) tasks;
+    bool is_checking;
+    uint64_t followed;
+    uint64_t checked;
+    struct stack ours;
+    struct stack truth;
+};
+
+static struct task *find_task(const struct sweeper *sweeper, uint32_t lwp)
+{
+    vector_each(task, &sweeper->tasks) {
+        if (task->thread.lwp == lwp)
+            return task;
+    }
+    return NULL;
+}
+
+static void remove_task(struct sweeper *sweeper, struct task *task)
+{
+    doubts_expire(&task->doubts, UINT64_MAX, sweeper->findings);
+    free(task->doubts.items);
+    free(task->shadow.items);
+    struct process *process = task->process;
+    *task = sweeper->tasks.items[--sweeper->tasks.count];
+    if (--process->task_count > 0)
+        return;
+    replayer_free(process->replayer);
+    findings_adopt(sweeper->findings, process->snapshot);
+    hash_map_cleanup(&process->instructions);
+    free(process->starts.items);
+    free(process);
+}
+
+static void sweeper_cleanup(struct sweeper *sweeper)
+{
+    target_free(sweeper->target);
+    while (sweeper->tasks.count)
+        remove_task(sweeper, vector_last(&sweeper->tasks));
+    free(sweeper->tasks.items);
+    decoder_free(sweeper->decoder);
+    stack_cleanup(&sweeper->ours);
+    stack_cleanup(&sweeper->truth);
+}
+
+static void find_starts(const struct sweeper *sweeper, struct process *process)
+{
+    process->starts.count = 0;
+    for (size_t i = 0; !sweeper->is_checking && i < process->snapshot->files.count; i++) {
+        struct mapped_file *file = process->snapshot->files.items[i];
+        struct module *module = snapshot_code_module(process->snapshot, file);
+        struct symbol symbol;
+        uint64_t bias = 0;
+        if (module && module_symbol_named(module, sweeper->options->from, &symbol) &&
+            snapshot_load_bias(process->snapshot, file, &bias))
+            vector_push(&process->starts, bias + symbol.range.start);
+    }
+}
+
+static uint64_t digest_of_regions(const struct snapshot *snapshot)
+{
+    uint64_t digest = 0;
+    vector_each(region, &snapshot->regions) {
+        const uint64_t words[] = {digest,         region->range.start,     region->range.end,
+                                  region->access, (uintptr_t)region->file, region->offset};
+        if (region->file || !(region->access & PF_W) || region->access & PF_X)
+            digest = hash_bytes(words, sizeof words);
+    }
+    return digest;
+}
+
+// A thread that another has just killed has no regions, and soon no stops either.
+static void refresh_regions(const struct sweeper *sweeper, const struct task *task)
+{
+    struct process *process = task->process;
+    const uint64_t before = digest_of_regions(process->snapshot);
+    if (failed(sweeper->target->ops->read_regions(sweeper->target, task->thread.lwp,
+                                                  process->snapshot)) ||
+        digest_of_regions(process->snapshot) == before)
+        return;
+    replayer_forget_mappings(process->replayer);
+    hash_map_cleanup(&process->instructions);
+    find_starts(sweeper, process);
+}
+
+static struct error *open_process(struct sweeper *sweeper, uint32_t lwp, struct process **out)
+{
+    OWNED(snapshot) struct snapshot *snapshot = NULL;
+    OWNED(replayer) struct replayer *replayer = NULL;
+    TRY(sweeper->target->ops->open_snapshot(sweeper->target, lwp, sweeper->finder, &snapshot));
+    TRY(replayer_new(snapshot, &(struct replay_options){.engine = sweeper->options->engine},
+                     &replayer));
+    if (!sweeper->decoder)
+        TRY(decoder_new(snapshot->arch, &sweeper->decoder));
+    *out = NEW(struct process);
+    **out = (struct process){TAKE(snapshot), TAKE(replayer),
+                             .instructions.value_size = sizeof(struct instruction)};
+    find_starts(sweeper, *out);
+    return NULL;
+}
+
+static struct error *add_task(struct sweeper *sweeper, const struct stop *stop)
+{
+    for (size_t i = sweeper->tasks.count; stop->kind == STOP_PROGRAM && i-- > 0;) {
+        if (sweeper->tasks.items[i].process->snapshot->pid == stop->pid)
+            remove_task(sweeper, &sweeper->tasks.items[i]);
+    }
+    const struct task *parent = stop->kind == STOP_CHILD ? find_task(sweeper, stop->parent) : NULL;
+    struct task task = {.thread = stop->thread};
+    if (parent && parent->process->snapshot->pid == stop->pid)
+        task.process = parent->process;
+    else
+        TRY(open_process(sweeper, stop->thread.lwp, &task.process));
+    task.process->task_count++;
+
+    // A child on its parent's stack, or on a copy of it, has its callers too.
+    const struct arch *arch = task.process->snapshot->arch;
+    if (parent && thread_register(&parent->thread, arch, arch->sp) ==
+                      thread_register(&task.thread, arch, arch->sp)) {
+        vector_each(frame, &parent->shadow)
+            vector_push(&task.shadow, *frame);
+    }
+    vector_push(&sweeper->tasks, task);
+    return NULL;
+}
+
+// As much as there is of the longest instruction.
+static struct reader read_code(struct snapshot *snapshot, uint64_t address,
+                               uint8_t bytes[MAX_INSTRUCTION_SIZE])
+{
+    size_t size = MAX_INSTRUCTION_SIZE;
+    while (size > 0 && !snapshot_read_captured(snapshot, address, bytes, size))
+        size--;
+    return reader_of(bytes, size, address);
+}
+
+// An instruction that Capstone does not know is no call, return or jump.
+static void decode_next(const struct sweeper *sweeper, struct task *task)
+{
+    struct process *process = task->process;
+    const struct arch *arch = process->snapshot->arch;
+    const uint64_t pc = thread_register(&task->thread, arch, arch->pc);
+    const struct instruction *known = hash_map_find(&process->instructions, &pc, sizeof pc);
+    if (known) {
+        task->next = *known;
+        return;
+    }
+    uint8_t bytes[MAX_INSTRUCTION_SIZE];
+    if (!decoder_decode(sweeper->decoder, read_code(process->snapshot, pc, bytes), &task->next))
+        task->next = (struct instruction){.address = pc};
+    const struct region *region = snapshot_region_at(process->snapshot, pc);
+    if (region && region->file && !(region->access & PF_W))
+        memcpy(hash_map_insert(&process->instructions, &pc, sizeof pc), &task->next,
+               sizeof task->next);
+}
+
+// Without a symbol, a function is known by where the call to it went.
+static uint64_t function_of(const struct task *task, const struct frame *frame, size_t index)
+{
+    struct symbol symbol;
+    if (!frame->file)
+        return 0;
+    if (frame->file->state != FILE_MISSING &&
+        module_symbol_at(frame->file->module, frame->elf_address, &symbol))
+        return symbol.range.start;
+    if (index == task->shadow.count)
+        return 0;
+    const uint64_t callee = task->shadow.items[task->shadow.count - 1 - index].callee;
+    return frame_at(task->process->snapshot, callee, true).elf_address;
+}
+
+static char *instruction_of(const struct sweeper *sweeper, struct snapshot *snapshot,
+                            const struct frame *frame)
+{
+    uint8_t bytes[MAX_INSTRUCTION_SIZE];
+    if (!frame->is_exact)
+        return copy_text(frame->is_trampoline ? "(a handler is running)"
+                                              : "(a call is in progress)");
+    return decoder_text(sweeper->decoder, read_code(snapshot, frame->address, bytes));
+}
+
+static struct error *describe_failure(struct sweeper *sweeper, struct task *task,
+                                      struct failure *out)
+{
+    struct snapshot *snapshot = out->snapshot = task->process->snapshot;
+    stack_copy(&out->ours, &sweeper->ours);
+    stack_copy(&out->truth, &sweeper->truth);
+    vector_each(frame, &out->truth.frames) {
+        const bool is_trampoline = frame->is_trampoline;
+        *frame = frame_at(snapshot, frame->address, frame->is_exact);
+        frame->is_trampoline = is_trampoline;
+    }
+    out->culprit = larger(stack_common_frames(&out->ours, &out->truth), 1) - 1;
+    out->function = function_of(task, &out->truth.frames.items[out->culprit], out->culprit);
+    out->instruction = instruction_of(sweeper, snapshot, &out->truth.frames.items[out->culprit]);
+    if (!sweeper->options->take_core || findings_find(sweeper->findings, out))
+        return NULL;
+
+    refresh_regions(sweeper, task); // The stack may have grown.
+    snapshot->threads.count = 0;
+    vector_push(&snapshot->threads, task->thread);
+    return sweeper->options->take_core(snapshot, &out->core);
+}
+
+// When a thread ends its whole process, the memory of the others goes before their last stops.
+static bool has_lost_memory(const struct task *task)
+{
+    struct snapshot *snapshot = task->process->snapshot;
+    uint8_t byte;
+    return !snapshot_read_captured(snapshot, snapshot_auxv(snapshot, AT_ENTRY), &byte, 1);
+}
+
+static struct error *check(struct sweeper *sweeper, struct task *task)
+{
+    TRY(replay_thread(task->process->replayer, &task->thread, &sweeper->ours));
+    shadow_stack(&task->shadow, task->process->snapshot, &task->thread, &sweeper->truth);
+    OWNED(failure) struct failure failure = {.judgement = judge(&sweeper->ours, &sweeper->truth)};
+    if (failure.judgement != STEP_RIGHT && has_lost_memory(task))
+        return NULL;
+    sweeper->checked++;
+    doubts_expire(&task->doubts, ++task->steps, sweeper->findings);
+    if (failure.judgement == STEP_RIGHT) {
+        sweeper->findings->steps[STEP_RIGHT]++;
+        return NULL;
+    }
+
+    TRY(describe_failure(sweeper, task, &failure));
+    if (failure.judgement == STEP_STOPPED) {
+        findings_add(sweeper->findings, &failure);
+    } else {
+        vector_push(&task->doubts, (struct doubt){task->steps, failure});
+        failure = (struct failure){0};
+    }
+    return NULL;
+}
+
+static void follow(struct sweeper *sweeper, struct task *task, const struct stop *stop)
+{
+    struct snapshot *snapshot = task->process->snapshot;
+    if (stop->kind == STOP_HANDLER) {
+        shadow_enter_handler(&task->shadow, snapshot, &stop->thread);
+    } else if (shadow_step(&task->shadow, snapshot, &task->next, &task->thread, &stop->thread)) {
+        shadow_stack(&task->shadow, snapshot, &stop->thread, &sweeper->truth);
+        doubts_resolve(&task->doubts, &sweeper->truth, sweeper->findings);
+    }
+    task->thread = stop->thread;
+    if (task->next.flow == FLOW_SYSCALL)
+        refresh_regions(sweeper, task);
+}
+
+static struct error *handle(struct sweeper *sweeper, const struct stop *stop)
+{
+    const bool is_new = stop->kind == STOP_PROGRAM || stop->kind == STOP_CHILD;
+    if (is_new)
+        TRY(add_task(sweeper, stop));
+    struct task *task = find_task(sweeper, stop->thread.lwp);
+    if (!task)
+        return NULL;
+    if (stop->kind == STOP_GONE) {
+        remove_task(sweeper, task);
+        return NULL;
+    }
+    if (!is_new)
+        follow(sweeper, task, stop);
+
+    decode_next(sweeper, task);
+    if (++sweeper->followed % STEPS_BETWEEN_REPORTS == 0 && sweeper->options->show_progress)
+        sweeper->options->show_progress(sweeper->followed, sweeper->findings);
+    sweeper->is_checking |= numbers_contain(&task->process->starts, task->next.address);
+    return sweeper->is_checking ? check(sweeper, task) : NULL;
+}
+
+struct error *sweep(const struct sweep_options *options, struct finder *finder,
+                    struct sweep_result *out)
+{
+    OWNED(sweeper) struct sweeper sweeper = {options, finder, &out->findings, .target = NULL};
+    sweeper.is_checking = !options->from;
+    TRY(target_launch(&options->launch, &sweeper.target));
+    while (!out->reached_limit) {
+        struct stop stop;
+        TRY(sweeper.target->ops->next(sweeper.target, &stop));
+        if (stop.kind == STOP_FINISHED)
+            break;
+        TRY(handle(&sweeper, &stop));
+        out->reached_limit = options->limit && sweeper.checked == options->limit;
+    }
+
+    out->wait_status = sweeper.target->wait_status;
+    vector_each(note, &sweeper.target->notes)
+        vector_push(&out->notes, copy_text(*note));
+    if (!sweeper.is_checking)
+        return error_new("%s: it ended without entering a function called '%s'",
+                         options->launch.argv[0], options->from);
+    return NULL;
+}
+
+void sweep_result_cleanup(struct sweep_result *result)
+{
+    findings_cleanup(&result->findings);
+    strings_cleanup(&result->notes);
+}

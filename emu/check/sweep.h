@@ -1,0 +1,31 @@
+// Runs a program one instruction at a time, and checks the unwinder against a shadow stack at each.
+
+#pragma once
+
+#include "check/findings.h"
+#include "check/target.h"
+
+struct sweep_options {
+    struct launch launch;
+    const char *engine;
+    const char *from; // Steps before this function is first entered are followed, but not checked.
+    uint64_t limit;   // Of checked steps; 0 for none.
+
+    // Each may be NULL. `take_core` is for a failure that may be the first of its kind; the
+    // snapshot then has just that thread.
+    struct error *(*take_core)(struct snapshot *snapshot, struct source **out);
+    void (*show_progress)(uint64_t followed, const struct findings *findings);
+};
+
+struct sweep_result {
+    struct findings findings;
+    bool reached_limit;
+    int wait_status; // Otherwise.
+    struct strings notes;
+};
+
+// The finder must outlive the result.
+MUST_CHECK struct error *sweep(const struct sweep_options *options, struct finder *finder,
+                               struct sweep_result *out);
+
+void sweep_result_cleanup(struct sweep_result *result);

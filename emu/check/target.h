@@ -1,0 +1,70 @@
+// A program that is run one instruction at a time. It never outlives this process.
+
+#pragma once
+
+#include <sys/types.h>
+
+#include "snapshot/snapshot.h"
+
+enum stop_kind {
+    STOP_PROGRAM, // At the first instruction of a program, the first or one that exec loaded.
+    STOP_CHILD,   // At the first instruction of a thread or a process that `parent` made.
+    STOP_STEPPED, // After one instruction.
+    STOP_HANDLER, // At the first instruction of a signal handler. No instruction was executed.
+    STOP_GONE,    // The thread has ended; only its lwp is set.
+    STOP_FINISHED,
+};
+
+struct stop {
+    enum stop_kind kind;
+    struct thread thread;
+    uint32_t pid;    // STOP_PROGRAM and STOP_CHILD
+    uint32_t parent; // STOP_CHILD: an lwp
+};
+
+// A kind of target embeds this as its first member.
+struct target {
+    const struct target_ops *ops;
+    int wait_status;      // Of the first process, once it has ended.
+    struct strings notes; // What could not be followed.
+};
+
+struct target_ops {
+    // Lets the thread of the last stop go on, and waits for the next stop of any thread.
+    struct error *(*next)(struct target *target, struct stop *out);
+
+    // As process_open and process_read_regions.
+    struct error *(*open_snapshot)(struct target *target, uint32_t lwp, struct finder *finder,
+                                   struct snapshot **out);
+    struct error *(*read_regions)(struct target *target, uint32_t lwp, struct snapshot *snapshot);
+
+    // Kills whatever still runs.
+    void (*free)(struct target *target);
+};
+
+struct launch {
+    char *const *argv;
+    const char *sysroot;   // Of an emulated program's libraries; may be NULL.
+    bool output_to_stderr; // To keep this process's stdout to itself.
+};
+
+// By ptrace, or for an arm64 program, through qemu-user's gdb stub.
+MUST_CHECK struct error *target_launch(const struct launch *launch, struct target **out);
+
+void target_free(struct target *target);
+DEFINE_CLEANUP(target)
+
+// For the kinds of target.
+
+MUST_CHECK struct error *target_launch_ptrace(const struct launch *launch, const char *path,
+                                              struct target **out);
+MUST_CHECK struct error *target_launch_qemu(const struct launch *launch, const char *path,
+                                            struct target **out);
+
+// Where execvp would find a program, or NULL. The caller frees it.
+char *find_program(const char *name);
+
+// Starts a child that dies with this process. It is seized with `ptrace_options` before it runs the
+// program, unless those are 0. Returns once exec has succeeded or failed.
+MUST_CHECK struct error *spawn_child(const char *path, const struct launch *launch,
+                                     long ptrace_options, pid_t *out);

@@ -1,0 +1,320 @@
+// Single-stepping an arm64 program through qemu-user's gdb stub.
+//
+// The guest's memory is part of qemu's own, at the same addresses, so /proc serves for memory and
+// mappings. The stub can drive only one thread; others, and child processes, run freely.
+
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "check/gdb_remote.h"
+#include "check/target.h"
+#include "snapshot/files.h"
+#include "snapshot/process.h"
+
+#define QEMU "qemu-aarch64"
+#define CROSS_SYSROOT "/usr/aarch64-linux-gnu"
+
+#define GDB_SIGTRAP 5
+
+#define SVC 0xd4000001
+#define SYS_RT_SIGACTION 134
+#define SYS_RT_SIGRETURN 139
+#define SYS_CLONE 220
+#define MAX_EXCLUSIVE_SEQUENCE 16
+
+struct emulator {
+    struct target target;
+    pid_t pid; // 0 once it has been waited for.
+    char *directory;
+    struct gdb_remote remote;
+    struct snapshot *process; // For its memory.
+
+    struct thread thread;
+    bool has_started;
+    uint32_t signal;         // In gdb's numbering: stopped with, and yet to be delivered.
+    struct numbers handlers; // Every function that has been made a signal handler.
+};
+
+static uint64_t register_of(const struct emulator *emulator, uint32_t number)
+{
+    return thread_register(&emulator->thread, &arch_arm64, number);
+}
+
+static uint64_t word_at(const struct emulator *emulator, uint64_t address, size_t size)
+{
+    uint64_t word = 0;
+    snapshot_read_captured(emulator->process, address, &word, size);
+    return word;
+}
+
+// x0 to x30, sp, pc and a 32-bit pstate: the order of NT_PRSTATUS.
+static struct error *read_registers(struct emulator *emulator)
+{
+    TRY(gdb_remote_ask(&emulator->remote, "g"));
+    gdb_remote_unhex(&emulator->remote);
+    struct reader reply = reader_of(emulator->remote.reply.items, emulator->remote.reply.count, 0);
+    for (size_t i = 0; i <= arch_arm64.pc; i++)
+        emulator->thread.regset[i] = read_u64(&reply);
+    emulator->thread.regset[arch_arm64.pc + 1] = read_u32(&reply);
+    return reader_check(&reply, QEMU "'s registers");
+}
+
+static bool is_load_exclusive(uint64_t word)
+{
+    return (word & 0x3fc00000) == 0x08400000 && (word & 0x80200000) != 0x00200000; // Not CASP.
+}
+
+static bool is_store_exclusive(uint64_t word)
+{
+    return (word & 0x3fc00000) == 0x08000000;
+}
+
+// B.cond, CBZ and CBNZ have 19 bits of offset, and TBZ and TBNZ 14.
+static int64_t conditional_offset(uint64_t word)
+{
+    if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
+        return (int64_t)(word << 40) >> 45;
+    return (word & 0x7e000000) == 0x36000000 ? (int64_t)(word << 45) >> 50 : 0;
+}
+
+// Any stop between the load and the store makes the store fail, so the sequence runs as one step.
+static void find_sequence_exits(const struct emulator *emulator, uint64_t start,
+                                struct numbers *out)
+{
+    for (uint64_t at = start + 4; at < start + 4 * MAX_EXCLUSIVE_SEQUENCE; at += 4) {
+        const uint64_t word = word_at(emulator, at, 4);
+        if (conditional_offset(word))
+            vector_push(out, at + 4 * (uint64_t)conditional_offset(word));
+        if (is_store_exclusive(word)) {
+            vector_push(out, at + 4);
+            return;
+        }
+    }
+    out->count = 0;
+}
+
+// A step over `svc` would take the next instruction with it.
+static void find_syscall_exit(struct emulator *emulator, uint64_t pc, struct numbers *out)
+{
+    const struct arch *arch = &arch_arm64;
+    const uint64_t number = register_of(emulator, 8);
+    if (number == SYS_RT_SIGACTION && register_of(emulator, 1)) {
+        const uint64_t handler = word_at(emulator, register_of(emulator, 1), 8);
+        if (handler > 1 && !numbers_contain(&emulator->handlers, handler))
+            vector_push(&emulator->handlers, handler);
+    }
+
+    const uint64_t saved_pc = register_of(emulator, arch->sp) + (uint64_t)arch->sigcontext_offset +
+                              8 * arch->registers[arch->pc].sigcontext_word;
+    // A new thread would inherit the breakpoint, and report it on the same socket.
+    if (number != SYS_CLONE)
+        vector_push(out, number == SYS_RT_SIGRETURN ? word_at(emulator, saved_pc, 8) : pc + 4);
+    else if (emulator->target.notes.count == 0)
+        vector_push(&emulator->target.notes,
+                    copy_text("under qemu only the first thread is checked; others ran freely"));
+}
+
+// Where to run to, if a plain step will not do.
+static void find_destinations(struct emulator *emulator, struct numbers *out)
+{
+    const uint64_t pc = register_of(emulator, arch_arm64.pc);
+    const uint64_t word = word_at(emulator, pc, 4);
+    if (emulator->signal) {
+        vector_push(out, pc); // Where an ignored signal leaves it.
+        vector_each(handler, &emulator->handlers)
+            vector_push(out, *handler);
+    } else if (word == SVC) {
+        find_syscall_exit(emulator, pc, out);
+    } else if (is_load_exclusive(word)) {
+        find_sequence_exits(emulator, pc, out);
+    }
+}
+
+static struct error *resume(struct emulator *emulator)
+{
+    struct gdb_remote *remote = &emulator->remote;
+    OWNED(vector) struct numbers destinations = {0};
+    find_destinations(emulator, &destinations);
+    vector_each(address, &destinations)
+        TRY(gdb_remote_ask(remote, "Z0,%" PRIx64 ",4", *address));
+    if (emulator->signal)
+        TRY(gdb_remote_ask(remote, "C%02x", emulator->signal));
+    else
+        TRY(gdb_remote_ask(remote, destinations.count ? "c" : "s"));
+
+    const char *reply = (const char *)remote->reply.items;
+    if (remote->reply.count < 3 || (reply[0] != 'T' && reply[0] != 'S'))
+        return error_coded(EPIPE, "the program has ended");
+    const char digits[] = {reply[1], reply[2], '\0'};
+    emulator->signal = (uint32_t)strtoul(digits, NULL, 16);
+    vector_each(address, &destinations)
+        TRY(gdb_remote_ask(remote, "z0,%" PRIx64 ",4", *address));
+    return read_registers(emulator);
+}
+
+static bool is_breakpoint(uint64_t word)
+{
+    return (word & 0xffe0001f) == 0xd4200000;
+}
+
+static struct error *run_to_stop(struct emulator *emulator, enum stop_kind *out)
+{
+    const struct arch *arch = &arch_arm64;
+    for (;;) {
+        const uint64_t pc = register_of(emulator, arch->pc);
+        const uint64_t sp = register_of(emulator, arch->sp);
+        const bool delivers = emulator->signal != 0;
+        const bool traps = !delivers && is_breakpoint(word_at(emulator, pc, 4));
+        TRY(resume(emulator));
+        const bool is_ours = emulator->signal == GDB_SIGTRAP && !traps;
+        if (is_ours)
+            emulator->signal = 0;
+        const bool has_moved =
+            register_of(emulator, arch->pc) != pc || register_of(emulator, arch->sp) != sp;
+        *out = delivers ? STOP_HANDLER : STOP_STEPPED;
+        if (has_moved || (is_ours && !delivers))
+            return NULL;
+    }
+}
+
+static struct error *emulator_next(struct target *target, struct stop *out)
+{
+    struct emulator *emulator = (struct emulator *)target;
+    *out = (struct stop){STOP_PROGRAM, .pid = (uint32_t)emulator->pid};
+    OWNED(error)
+    struct error *error = emulator->has_started ? run_to_stop(emulator, &out->kind) : NULL;
+    emulator->has_started = true;
+    out->thread = emulator->thread;
+    if (!error || error->code != EPIPE)
+        return TAKE(error);
+
+    // qemu waits for its last words to be acknowledged, or for the socket to close.
+    gdb_remote_cleanup(&emulator->remote);
+    emulator->remote = (struct gdb_remote){.descriptor = -1};
+    TEMP_FAILURE_RETRY(waitpid(emulator->pid, &target->wait_status, 0));
+    emulator->pid = 0;
+    out->kind = STOP_FINISHED;
+    return NULL;
+}
+
+// qemu only reads the guest's code, so whatever it has executable is its own, and which of the
+// guest's files are code is for their headers to say.
+static struct error *emulator_read_regions(struct target *target, uint32_t lwp,
+                                           struct snapshot *snapshot)
+{
+    (void)target;
+    TRY(process_read_regions(snapshot, (pid_t)lwp));
+    size_t kept = 0;
+    vector_each(region, &snapshot->regions) {
+        if (region->access & PF_X || (region->file && mapped_file_may_be_code(region->file)))
+            continue;
+        if (region->file && !(region->access & PF_W))
+            region->access = REGION_ACCESS_UNKNOWN;
+        snapshot->regions.items[kept++] = *region;
+    }
+    snapshot->regions.count = kept;
+    snapshot_index_regions(snapshot);
+    return NULL;
+}
+
+static struct error *emulator_open_snapshot(struct target *target, uint32_t lwp,
+                                            struct finder *finder, struct snapshot **out)
+{
+    struct emulator *emulator = (struct emulator *)target;
+    OWNED(snapshot) struct snapshot *snapshot = NULL;
+    TRY(process_open((pid_t)lwp, finder, &snapshot));
+    snapshot->arch = &arch_arm64;
+    TRY(emulator_read_regions(target, lwp, snapshot));
+
+    const struct buffer *reply = &emulator->remote.reply;
+    TRY(gdb_remote_ask(&emulator->remote, "qXfer:auxv:read::0,600"));
+    snapshot->auxv.count = 0;
+    if (reply->count > 0)
+        buffer_append(&snapshot->auxv, reply->items + 1, reply->count - 1);
+    *out = TAKE(snapshot);
+    return NULL;
+}
+
+static void emulator_free(struct target *target)
+{
+    struct emulator *emulator = (struct emulator *)target;
+    if (emulator->pid) {
+        kill(emulator->pid, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(emulator->pid, NULL, 0));
+    }
+    gdb_remote_cleanup(&emulator->remote);
+    scratch_directory_cleanup(&emulator->directory);
+    snapshot_free(emulator->process);
+    free(emulator->handlers.items);
+    free(emulator);
+}
+
+static struct error *start_qemu(struct emulator *emulator, const struct launch *launch,
+                                const char *path, const char *socket_path)
+{
+    OWNED(heap) char *qemu = find_program(QEMU);
+    if (!qemu)
+        return error_new("%s: sweeping an arm64 program takes " QEMU "; install qemu-user", path);
+    const char *sysroot = launch->sysroot ? launch->sysroot : getenv("QEMU_LD_PREFIX");
+    // The architected signing algorithm is many times slower to emulate.
+    const char *const options[] = {QEMU,
+                                   "-cpu",
+                                   "max,pauth-impdef=on",
+                                   "-g",
+                                   socket_path,
+                                   "-L",
+                                   sysroot ? sysroot : CROSS_SYSROOT,
+                                   "-0",
+                                   launch->argv[0],
+                                   "--",
+                                   path};
+    OWNED(vector) struct VECTOR_OF(char *) argv = {0};
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        vector_push(&argv, (char *)options[i]);
+    for (size_t i = 1; launch->argv[i]; i++)
+        vector_push(&argv, launch->argv[i]);
+    vector_push(&argv, NULL);
+    const struct launch emulated = {argv.items, NULL, launch->output_to_stderr};
+    return spawn_child(qemu, &emulated, 0, &emulator->pid);
+}
+
+static struct error *check_shared_addresses(struct emulator *emulator)
+{
+    const uint64_t pc = register_of(emulator, arch_arm64.pc);
+    TRY(gdb_remote_ask(&emulator->remote, "m%" PRIx64 ",8", pc));
+    gdb_remote_unhex(&emulator->remote);
+    struct reader reply = reader_of(emulator->remote.reply.items, emulator->remote.reply.count, 0);
+    if (read_u64(&reply) != word_at(emulator, pc, 8) || reply.overrun)
+        return error_new("it has moved the program to other addresses; unset QEMU_GUEST_BASE");
+    return NULL;
+}
+
+static struct error *attach(struct emulator *emulator, const char *socket_path)
+{
+    TRY(gdb_remote_connect(&emulator->remote, socket_path, emulator->pid));
+    scratch_directory_cleanup(&emulator->directory);
+    TRY(gdb_remote_ask(&emulator->remote, "?"));
+    TRY(read_registers(emulator));
+    emulator->thread.lwp = (uint32_t)emulator->pid;
+    TRY(process_open(emulator->pid, NULL, &emulator->process));
+    return check_shared_addresses(emulator);
+}
+
+struct error *target_launch_qemu(const struct launch *launch, const char *path, struct target **out)
+{
+    static const struct target_ops ops = {emulator_next, emulator_open_snapshot,
+                                          emulator_read_regions, emulator_free};
+    struct emulator *emulator = NEW(struct emulator);
+    emulator->target.ops = &ops;
+    emulator->remote.descriptor = -1;
+    OWNED(target) struct target *target = &emulator->target;
+
+    TRY(make_scratch_directory(&emulator->directory));
+    OWNED(heap) char *socket_path = path_join(emulator->directory, "gdb");
+    TRY(start_qemu(emulator, launch, path, socket_path));
+    TRY(error_wrap(attach(emulator, socket_path), "%s: " QEMU, path));
+    *out = TAKE(target);
+    return NULL;
+}

@@ -1,0 +1,138 @@
+#include "suite/trim_core.h"
+
+#include "replay/replay.h"
+#include "snapshot/core_writer.h"
+#include "snapshot/files.h"
+#include "suite/scrub.h"
+#include "suite/trim_module.h"
+
+// x86-64 lets a leaf use this much below its stack pointer.
+#define RED_ZONE 128
+
+// How much is kept above a stop on a stack whose end is not known, for a better unwinder.
+#define UNKNOWN_STACK_MARGIN (UINT64_C(64) * 1024)
+
+static void keep(struct ranges *pages, uint64_t start, uint64_t end)
+{
+    ranges_add(pages, align_down(start, MEMORY_PAGE), align_up(end, MEMORY_PAGE));
+}
+
+// Where the stack that has `sp` ends, or 0 if it is not the thread's own and may be part of a heap.
+// The first thread's ends in the environment, and any other's in its thread control block.
+static uint64_t stack_end(const struct snapshot *snapshot, const struct thread *thread, uint64_t sp)
+{
+    const struct region *region = snapshot_region_at(snapshot, sp);
+    if (!region)
+        return 0;
+    const struct range above = {sp, region->range.end};
+    if (range_contains(above, snapshot_auxv(snapshot, AT_RANDOM)))
+        return snapshot_auxv(snapshot, AT_RANDOM);
+    return thread->lwp != snapshot->pid && range_contains(above, thread->tls_base)
+               ? thread->tls_base + 1
+               : 0;
+}
+
+// Keeps one unbroken run of frames, from the stack pointer of the first to that of the last.
+static void keep_frames(const struct snapshot *snapshot, const struct thread *thread,
+                        struct range frames, bool may_go_on, struct ranges *pages)
+{
+    const struct region *region = snapshot_region_at(snapshot, frames.end);
+    if (!region)
+        return;
+    const uint64_t end = stack_end(snapshot, thread, frames.end);
+    const uint64_t guess = frames.end + (may_go_on ? UNKNOWN_STACK_MARGIN : 1);
+    keep(pages, larger(frames.start - smaller(frames.start, RED_ZONE), region->range.start),
+         end ? end : smaller(guess, region->range.end));
+}
+
+static void keep_walk(const struct snapshot *snapshot, const struct thread *thread,
+                      const struct stack *stack, const struct observations *observations,
+                      struct ranges *pages)
+{
+    const uint8_t sp_number = snapshot->arch->sp;
+    const uint64_t leaf_sp = thread_register(thread, snapshot->arch, sp_number);
+    struct range frames = {leaf_sp, leaf_sp};
+    bool crosses_signal = false;
+    vector_each(seen, observations) {
+        if (seen->type == RECORD_READ && seen->read.succeeded)
+            keep(pages, seen->read.address, seen->read.address + sizeof seen->read.value);
+        if (seen->type == RECORD_RULE)
+            crosses_signal = seen->rule.flags & RULE_INTERRUPTS;
+        if (seen->type == RECORD_RULE && seen->frame.is_trampoline && !seen->frame.file)
+            keep(pages, seen->frame.address + 1, seen->frame.address + 2);
+        if (seen->type != RECORD_STEP)
+            continue;
+
+        const uint64_t sp = seen->step.registers.value[sp_number];
+        const struct region *region = snapshot_region_at(snapshot, frames.end);
+        if (crosses_signal || sp < frames.end || (region && !range_contains(region->range, sp))) {
+            keep_frames(snapshot, thread, frames, false, pages);
+            frames.start = sp;
+        }
+        frames.end = sp;
+    }
+    keep_frames(snapshot, thread, frames, stack->end != END_COMPLETE, pages);
+}
+
+static void keep_file_ranges(const struct mapped_file *file, const struct ranges *offsets,
+                             struct ranges *pages)
+{
+    vector_each(region, &file->regions) {
+        const uint64_t limit = region->offset + (region->range.end - region->range.start);
+        const uint64_t shift = region->range.start - region->offset;
+        vector_each(range, offsets) {
+            const uint64_t start = larger(range->start, region->offset);
+            if (start < smaller(range->end, limit))
+                keep(pages, start + shift, smaller(range->end, limit) + shift);
+        }
+    }
+}
+
+// A header page that the core never had is not made up from the file that it should vouch for.
+static void keep_module(struct snapshot *snapshot, struct mapped_file *file,
+                        const struct stacks *stacks, struct ranges *pages)
+{
+    OWNED(vector) struct ranges offsets = {0};
+    if (strcmp(file->path, VDSO_NAME) == 0)
+        ranges_add(&offsets, 0, UINT64_MAX);
+    else if (snapshot_code_module(snapshot, file) && file->state == FILE_IN_MEMORY)
+        list_essentials(file->module, stacks, &offsets);
+    keep_file_ranges(file, &offsets, pages);
+
+    vector_each(region, &file->regions) {
+        uint8_t byte;
+        if (file->module && region->offset == 0 &&
+            snapshot_read_captured(snapshot, region->range.start, &byte, 1)) {
+            keep(pages, region->range.start, region->range.start + 1);
+            return;
+        }
+    }
+}
+
+static struct error *list_pages(struct snapshot *snapshot, struct stacks *stacks,
+                                struct ranges *pages)
+{
+    OWNED(replayer) struct replayer *replayer = NULL;
+    TRY(replayer_new(snapshot, &(struct replay_options){.explain = true}, &replayer));
+    vector_each(thread, &snapshot->threads) {
+        vector_push(stacks, (struct stack){0});
+        TRY(replay_thread(replayer, thread, vector_last(stacks)));
+        keep_walk(snapshot, thread, vector_last(stacks), replayer_observations(replayer), pages);
+    }
+    return NULL;
+}
+
+struct error *trim_core(struct snapshot *snapshot, struct source **out)
+{
+    OWNED(stacks) struct stacks stacks = {0};
+    OWNED(vector) struct ranges pages = {0};
+    TRY(list_pages(snapshot, &stacks, &pages));
+    vector_each(file, &snapshot->files)
+        keep_module(snapshot, *file, &stacks, &pages);
+    ranges_normalize(&pages);
+
+    OWNED(scrubber) struct scrubber scrubber = {0};
+    TRY(scrubber_init(&scrubber, snapshot));
+    const struct core_contents contents = {&pages, scrub_page, &scrubber};
+    return core_write(snapshot, &contents, snapshot->name, out);
+}
