@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <errno.h>
 
+#include "table/eh_frame_search.h"
+
 // The one encoding that linkers write and that libgcc can search.
 #define TABLE_ENCODING (DW_EH_PE_datarel | DW_EH_PE_sdata4)
 #define TABLE_ENTRY_SIZE 8
@@ -101,11 +103,11 @@ struct cfi_index *cfi_index_eh_frame(const struct module *module)
         header = NULL;
     if (section && section->sh_type == SHT_NOBITS)
         return NULL;
-    if (!header && !section)
+    uint64_t address = header || module->file->sections.count ? 0 : search_for_eh_frame(module);
+    if (!header && !section && !address)
         return NULL;
 
     struct cfi_index *index = index_new(module, SOURCE_EH_FRAME);
-    uint64_t address = 0;
     if (header &&
         read_header(index, (struct range){header->p_vaddr, header->p_vaddr + header->p_filesz},
                     &address))
