@@ -30,7 +30,7 @@ static struct error *translate(const struct elf_file *file, uint64_t offset, Elf
     return elf64_xlatetom(&data, &data, ELFDATA2LSB) ? NULL : libelf_error(file, "header");
 }
 
-// systemd-coredump and most bug reports keep cores compressed.
+// Bug reports often come with their files compressed.
 static struct error *not_elf(struct source *source)
 {
     static const struct {

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "snapshot/compressed.h"
 #include "snapshot/core.h"
 #include "snapshot/dump.h"
 
@@ -82,6 +83,10 @@ struct error *input_open(const char *path, const struct input_options *options, 
 {
     OWNED(source) struct source *source = NULL;
     TRY(source_open(path, &source));
+    if (is_zstd(source)) {
+        OWNED(source) struct source *packed = TAKE(source);
+        TRY(unpack_core(packed, &source));
+    }
     const bool is_elf = source_starts_with(source, ELFMAG, SELFMAG);
     if (!is_elf && (text_ends_with(path, ".json") || json_file_detect(source))) {
         struct test_case *test_case = NULL;

@@ -57,11 +57,9 @@ test_a_file_that_is_no_core_is_refused() {
     expect_core_refused "$COREWIND" "not a core"
 }
 
-test_a_compressed_core_is_refused_with_the_cure() {
+test_a_gzipped_core_is_refused_with_the_cure() {
     unpack_core "$CHAIN"
-    zstd -q core
     gzip core
-    expect_core_refused core.zst "zstd -d"
     expect_core_refused core.gz "gzip -d"
 }
 
