@@ -135,7 +135,7 @@ static struct error *check_module(const struct module *module, const struct modu
                          module->build_id[0] ? module->build_id : "none", headers->build_id);
     if (headers && !module_same_build(module, headers))
         return error_new("%s has other segments than the build that the process ran", name);
-    return NULL;
+    return query->check ? query->check(query->check_context, module) : NULL;
 }
 
 static void list_module_candidates(struct finder *finder, const struct module_query *query,
@@ -159,7 +159,9 @@ static void list_module_candidates(struct finder *finder, const struct module_qu
         return;
     if (query->root && !options->sysroot)
         vector_push(out, (struct candidate){path_in_root(query->root, path), false});
-    vector_push(out, (struct candidate){TAKE(path), true});
+    vector_push(out, (struct candidate){copy_text(path), true});
+    if (options->sysroot && !options->open && (query->check || path[0] != '/'))
+        vector_push(out, (struct candidate){TAKE(path), false});
 }
 
 static struct error *with_cure(const struct finder *finder, const struct module_query *query,

@@ -32,6 +32,11 @@ struct module_query {
     bool is_executable;
     const struct module *headers; // As far as the process's memory has them; may be NULL.
     const char *root;             // A live process's own root, tried before /; may be NULL.
+
+    // For a path that the process spelled itself, where `headers` cannot be had; may be NULL. A
+    // candidate must pass it. Such a path is also tried outside the sysroot, as qemu-user does.
+    struct error *(*check)(const void *context, const struct module *module);
+    const void *check_context;
 };
 
 // The error says why the nearest candidate would not do, and which flag supplies a better one.

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "snapshot/notes.h"
+#include "snapshot/recover.h"
 
 struct segment {
     struct range range;
@@ -178,6 +179,21 @@ static void add_unnamed_regions(struct snapshot *snapshot)
     snapshot_index_regions(snapshot);
 }
 
+// A core that leaves out pages of a mapping, as ours do, needs several segments for it.
+static void join_anonymous_regions(struct snapshot *snapshot)
+{
+    size_t kept = 0;
+    vector_each(region, &snapshot->regions) {
+        struct region *last = kept ? &snapshot->regions.items[kept - 1] : NULL;
+        if (last && !last->file && !region->file && last->access == region->access &&
+            last->range.end == region->range.start)
+            last->range.end = region->range.end;
+        else
+            snapshot->regions.items[kept++] = *region;
+    }
+    snapshot->regions.count = kept;
+}
+
 struct error *core_open(struct source *source, struct finder *finder, struct snapshot **out)
 {
     OWNED(elf_file) struct elf_file *file = NULL;
@@ -199,7 +215,11 @@ struct error *core_open(struct source *source, struct finder *finder, struct sna
     }
     if (snapshot->threads.count == 0)
         return error_new("%s: the core has no threads: there is no NT_PRSTATUS note", source->name);
+    const bool names_files = snapshot->files.count > 0;
     add_unnamed_regions(snapshot);
+    if (!names_files)
+        snapshot_recover_files(snapshot);
+    join_anonymous_regions(snapshot);
     *out = TAKE(snapshot);
     return NULL;
 }

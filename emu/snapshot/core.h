@@ -5,7 +5,8 @@
 #include "snapshot/snapshot.h"
 
 // Takes over the source, even on failure. It reads only headers and notes; memory is read when it
-// is wanted. A core that is cut off after its notes opens, with a note that says so.
+// is wanted. A core that is cut off after its notes opens, with a note that says so. For one
+// without NT_FILE, see recover.h.
 MUST_CHECK struct error *core_open(struct source *source, struct finder *finder,
                                    struct snapshot **out);
 

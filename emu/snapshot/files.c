@@ -103,8 +103,9 @@ static struct error *ask_finder(struct snapshot *snapshot, struct mapped_file *f
 {
     if (strcmp(file->path, VDSO_NAME) == 0)
         return error_coded(ENOENT, "the vDSO is not in %s", snapshot->name);
-    const struct module_query query = {
-        file->path, snapshot->arch, file == snapshot_executable(snapshot), image, snapshot->root};
+    const struct module_query query = {file->path, snapshot->arch,
+                                       file == snapshot_executable(snapshot), image,
+                                       .root = snapshot->root};
     return finder_find(snapshot->finder, &query, &file->module);
 }
 

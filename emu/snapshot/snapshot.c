@@ -43,7 +43,7 @@ void snapshot_clear_regions(struct snapshot *snapshot)
     snapshot->regions.count = 0;
 }
 
-static struct mapped_file *file_for_path(struct snapshot *snapshot, const char *path)
+struct mapped_file *snapshot_file_for_path(struct snapshot *snapshot, const char *path)
 {
     struct mapped_file *file = hash_map_insert(&snapshot->files_by_path, path, strlen(path));
     if (!file->path) {
@@ -59,9 +59,9 @@ void snapshot_add_region(struct snapshot *snapshot, struct range range, uint32_t
                          const char *path, uint64_t offset)
 {
     if (range.start < range.end)
-        vector_push(
-            &snapshot->regions,
-            (struct region){range, access, path ? file_for_path(snapshot, path) : NULL, offset});
+        vector_push(&snapshot->regions,
+                    (struct region){range, access,
+                                    path ? snapshot_file_for_path(snapshot, path) : NULL, offset});
 }
 
 void snapshot_index_regions(struct snapshot *snapshot)
@@ -128,7 +128,8 @@ static bool read_from_module(struct snapshot *snapshot, uint64_t address, void *
         return false;
     struct source *source = region->file->module->file->source;
     const uint64_t offset = region->offset + (address - region->range.start);
-    if (offset >= align_up(source->size, MEMORY_PAGE))
+    if (offset >= align_up(source->size, MEMORY_PAGE) ||
+        (source->kept.count && !fits(offset, size, source->untrimmed_size)))
         return false;
 
     // The rest of a file's last page reads as zeros.

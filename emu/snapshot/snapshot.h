@@ -94,6 +94,9 @@ void snapshot_add_region(struct snapshot *snapshot, struct range range, uint32_t
                          const char *path, uint64_t offset);
 void snapshot_index_regions(struct snapshot *snapshot);
 
+// The file of that path, which is added, with no regions, if it is new.
+struct mapped_file *snapshot_file_for_path(struct snapshot *snapshot, const char *path);
+
 // NULL where nothing is mapped.
 const struct region *snapshot_region_at(const struct snapshot *snapshot, uint64_t address);
 

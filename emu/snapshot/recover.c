@@ -1,0 +1,168 @@
+#include "snapshot/recover.h"
+
+#include "snapshot/files.h"
+#include "snapshot/likeness.h"
+#include "snapshot/link_map.h"
+
+// Regions that name a file, and whose access is yet to be taken from the anonymous ones.
+struct claims VECTOR_OF(struct region);
+
+static void add_part(struct snapshot *snapshot, const struct region *owner, struct range part,
+                     uint32_t access)
+{
+    snapshot_add_region(snapshot, part, access, owner->file ? owner->file->path : NULL,
+                        owner->file ? owner->offset + (part.start - owner->range.start) : 0);
+}
+
+// Splits the regions wherever a claim begins or ends, and empties the claims.
+static void apply_claims(struct snapshot *snapshot, struct claims *claims)
+{
+    OWNED(vector) struct claims before = {0};
+    vector_each(region, &snapshot->regions)
+        vector_push(&before, *region);
+    snapshot_clear_regions(snapshot);
+    vector_sort_by_key(claims);
+
+    vector_each(region, &before) {
+        for (struct range part = region->range; part.start < region->range.end;) {
+            const size_t rank = vector_rank(claims, part.start);
+            const struct region *claim = rank ? &claims->items[rank - 1] : NULL;
+            const struct region *owner = claim && part.start < claim->range.end ? claim : region;
+            part.end = smaller(region->range.end, owner->range.end);
+            if (rank < claims->count)
+                part.end = smaller(part.end, claims->items[rank].range.start);
+            add_part(snapshot, owner, part, region->access);
+            part.start = part.end;
+        }
+    }
+    snapshot_index_regions(snapshot);
+    claims->count = 0;
+}
+
+static void claim_segments(const struct sighting *sighting, const struct module *module,
+                           struct mapped_file *file, struct claims *claims)
+{
+    const uint64_t bias = sighting_bias(sighting, module);
+    vector_each(segment, &module->file->segments) {
+        if (segment->p_type != PT_LOAD || segment->p_filesz == 0)
+            continue;
+        const struct range pages = sighting_pages(sighting, module, segment);
+        const uint64_t offset = segment->p_offset - (bias + segment->p_vaddr - pages.start);
+        vector_push(claims, (struct region){pages, .file = file, .offset = offset});
+    }
+}
+
+// Without any headers, the code is taken to be the last that lies before the dynamic section, or
+// that has the entry point. Stacks then stop there with the file's name.
+static void claim_code(const struct sighting *sighting, uint64_t base, struct mapped_file *file,
+                       struct claims *claims)
+{
+    const struct snapshot *snapshot = sighting->snapshot;
+    const uint64_t last = sighting->is_executable ? snapshot_auxv(snapshot, AT_ENTRY)
+                                                  : larger(sighting->dynamic, base);
+    for (size_t i = vector_rank(&snapshot->regions, last);
+         i-- > 0 && snapshot->regions.items[i].range.end > base;) {
+        const struct region *region = &snapshot->regions.items[i];
+        const struct range code = {larger(region->range.start, base), region->range.end};
+        if (region->access & PF_X) {
+            vector_push(claims, (struct region){code, .file = file, .offset = code.start - base});
+            return;
+        }
+    }
+}
+
+// NULL unless the page is in the snapshot and has the object's headers.
+static struct module *open_header_page(const struct sighting *sighting, uint64_t address)
+{
+    OWNED(vector) struct buffer page = {0};
+    OWNED(module) struct module *headers = NULL;
+    buffer_append(&page, NULL, MEMORY_PAGE);
+    if (!snapshot_read_captured(sighting->snapshot, address, page.items, page.count) ||
+        failed(module_open(source_from_buffer(&page, "header page"), &headers)) ||
+        failed(check_likeness(sighting, headers)))
+        return NULL;
+    return TAKE(headers);
+}
+
+static void find_by_likeness(const struct sighting *sighting, struct mapped_file *file)
+{
+    struct snapshot *snapshot = sighting->snapshot;
+    const struct module_query query = {file->path, snapshot->arch, sighting->is_executable,
+                                       .check = check_likeness, .check_context = sighting};
+    OWNED(error) struct error *not_found = finder_find(snapshot->finder, &query, &file->module);
+    file->state = not_found ? FILE_MISSING : FILE_FOUND;
+    if (not_found)
+        file->problem = copy_text(not_found->message);
+    else
+        vector_push(&snapshot->notes,
+                    format("%s has no ELF header page of %s, so the file is checked only against "
+                           "its mappings and data",
+                           snapshot->name, file->path));
+}
+
+// `base` is where its ELF header would be.
+static void claim_object(const struct sighting *sighting, const char *path, uint64_t base,
+                         struct claims *claims)
+{
+    struct mapped_file *file = snapshot_file_for_path(sighting->snapshot, path);
+    OWNED(module) struct module *headers = open_header_page(sighting, base);
+    if (!headers && file->state == FILE_UNSOUGHT)
+        find_by_likeness(sighting, file);
+    if (headers || file->module)
+        claim_segments(sighting, headers ? headers : file->module, file, claims);
+    else
+        claim_code(sighting, base, file, claims);
+}
+
+static bool is_anonymous(const struct snapshot *snapshot, uint64_t address)
+{
+    const struct region *region = snapshot_region_at(snapshot, address);
+    return region && !region->file;
+}
+
+static void claim_executable(struct snapshot *snapshot, struct claims *claims)
+{
+    OWNED(heap) char *path = snapshot_read_string(snapshot, snapshot_auxv(snapshot, AT_EXECFN));
+    const char *name = path && path[0] ? path : snapshot->command;
+    claim_object(&(struct sighting){snapshot, .is_executable = true}, name[0] ? name : "executable",
+                 align_down(snapshot_auxv(snapshot, AT_PHDR), MEMORY_PAGE), claims);
+}
+
+static void claim_libraries(struct snapshot *snapshot, struct claims *claims)
+{
+    OWNED(link_map) struct link_map loaded = {0};
+    link_map_read(snapshot, &loaded);
+    vector_each(object, &loaded) {
+        if (object->name[0] && is_anonymous(snapshot, object->dynamic))
+            claim_object(&(struct sighting){snapshot, false, object->bias, object->dynamic},
+                         object->name, object->bias, claims);
+    }
+}
+
+// A process that stops while the loader is starting has no link map yet.
+static void claim_loader(struct snapshot *snapshot, struct claims *claims)
+{
+    const uint64_t base = snapshot_auxv(snapshot, AT_BASE);
+    struct placement executable;
+    if (!base || !is_anonymous(snapshot, base) ||
+        !snapshot_place(snapshot, snapshot_auxv(snapshot, AT_ENTRY), &executable))
+        return;
+    const GElf_Phdr *name = elf_file_segment(executable.file->module->file, PT_INTERP);
+    OWNED(heap)
+    char *path = name ? snapshot_read_string(snapshot, executable.bias + name->p_vaddr) : NULL;
+    if (path)
+        claim_object(&(struct sighting){snapshot, .bias = base}, path, base, claims);
+}
+
+void snapshot_recover_files(struct snapshot *snapshot)
+{
+    if (!is_anonymous(snapshot, snapshot_auxv(snapshot, AT_ENTRY)))
+        return;
+    OWNED(vector) struct claims claims = {0};
+    claim_executable(snapshot, &claims);
+    apply_claims(snapshot, &claims);
+    claim_libraries(snapshot, &claims);
+    apply_claims(snapshot, &claims);
+    claim_loader(snapshot, &claims);
+    apply_claims(snapshot, &claims);
+}
