@@ -9,8 +9,9 @@
 
 #include "base/file.h"
 
-// A process can have more small libraries than this one may have descriptors.
+// A process can have more libraries than this one may have descriptors.
 #define LEAST_SIZE_TO_STAY_OPEN (UINT64_C(1) << 20)
+#define LAST_DESCRIPTOR_TO_STAY_OPEN 127
 
 struct file_source {
     struct source source;
@@ -55,7 +56,7 @@ struct error *source_from_descriptor(int descriptor, const char *name, struct so
             return error_from_errno("%s: cannot map it", name);
         source->image = image;
     }
-    if (source->size < LEAST_SIZE_TO_STAY_OPEN) {
+    if (source->size < LEAST_SIZE_TO_STAY_OPEN || descriptor > LAST_DESCRIPTOR_TO_STAY_OPEN) {
         close(descriptor);
         file->descriptor = -1;
     }

@@ -73,17 +73,24 @@ static struct error *find_witnesses(const struct options *options, struct snapsh
 }
 
 static void report(const struct options *options, const struct test_case *test_case,
-                   const struct store *store)
+                   const struct store *store, const struct capture_sizes *sizes)
 {
     const size_t threads = test_case->expected.count;
     const size_t modules = test_case->modules.count;
-    if (options->json)
-        print_json(json_pack("{so so sI sI}", "path", json_text(test_case->path), "store",
-                             json_text(store->directory), "threads", (json_int_t)threads, "modules",
-                             (json_int_t)modules));
-    else
+    if (!options->json) {
         print_line("wrote %s: %zu thread%s; the core and %zu module%s are in %s", test_case->path,
                    threads, plural(threads), modules, plural(modules), store->directory);
+        if (options->trim)
+            print_sizes(sizes);
+        return;
+    }
+    json_t *json = json_pack("{so so}", "path", json_text(test_case->path), "store",
+                             json_text(store->directory));
+    json_set_count(json, "threads", threads);
+    json_set_count(json, "modules", modules);
+    if (options->trim)
+        json_set_sizes(json, sizes);
+    print_json(json);
 }
 
 static struct error *run(const struct options *options, enum status *status)
@@ -98,9 +105,9 @@ static struct error *run(const struct options *options, enum status *status)
     OWNED(stacks) struct stacks stacks = {0};
     TRY(replay_snapshot(snapshot, &(struct replay_options){.engine = options->run.engine},
                         &stacks));
+    // So that the notes name all that the case will lack.
     vector_each(file, &snapshot->files)
-        snapshot_code_module(snapshot,
-                             *file); // So that the notes name all that the case will lack.
+        snapshot_code_module(snapshot, *file);
     print_snapshot_notes(snapshot);
     if (!options->allow_incomplete && refuses_incomplete(&stacks, snapshot)) {
         *status = STATUS_FOUND;
@@ -117,9 +124,7 @@ static struct error *run(const struct options *options, enum status *status)
     TRY(options->trim ? capture_trimmed(snapshot, store, test_case, &sizes)
                       : capture_snapshot(snapshot, store, test_case));
     TRY(test_case_save(test_case, options->force ? IF_EXISTS_REPLACE : IF_EXISTS_FAIL));
-    report(options, test_case, store);
-    if (options->trim && !options->json)
-        print_sizes(&sizes);
+    report(options, test_case, store, &sizes);
     return NULL;
 }
 

@@ -82,6 +82,14 @@ void print_sizes(const struct capture_sizes *sizes)
            sizes->modules_after);
 }
 
+void json_set_sizes(json_t *object, const struct capture_sizes *sizes)
+{
+    json_set_count(object, "core_before", sizes->core_before);
+    json_set_count(object, "core_after", sizes->core_after);
+    json_set_count(object, "modules_before", sizes->modules_before);
+    json_set_count(object, "modules_after", sizes->modules_after);
+}
+
 void print_json(json_t *value)
 {
     json_dumpf(value, stdout, JSON_INDENT(2));

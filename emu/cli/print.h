@@ -33,6 +33,7 @@ void clear_progress(void);
 void print_snapshot_notes(const struct snapshot *snapshot);
 
 void print_sizes(const struct capture_sizes *sizes);
+void json_set_sizes(json_t *object, const struct capture_sizes *sizes);
 
 // Takes the reference.
 void print_json(json_t *value);

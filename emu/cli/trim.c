@@ -9,10 +9,7 @@ static void report(const char *path, const struct capture_sizes *sizes, json_t *
         return;
     }
     json_t *json = json_pack("{so}", "path", json_text(path));
-    json_set_count(json, "core_before", sizes->core_before);
-    json_set_count(json, "core_after", sizes->core_after);
-    json_set_count(json, "modules_before", sizes->modules_before);
-    json_set_count(json, "modules_after", sizes->modules_after);
+    json_set_sizes(json, sizes);
     json_array_append_new(cases, json);
 }
 

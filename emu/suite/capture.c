@@ -4,7 +4,6 @@
 #include "replay/replay.h"
 #include "snapshot/core.h"
 #include "snapshot/files.h"
-#include "suite/input.h"
 #include "suite/trim_core.h"
 #include "suite/trim_module.h"
 #include "table/table.h"
@@ -23,12 +22,12 @@ static void list_modules(struct snapshot *snapshot, struct modules *out)
     }
 }
 
-static struct error *add_module(const struct module *module, struct source *content,
-                                struct store *store, struct test_case *test_case)
+static struct error *add_module(const char *path, struct source *content, struct store *store,
+                                struct test_case *test_case)
 {
     struct case_module entry;
     TRY(store_put(store, content, &entry.ref));
-    entry.path = text_printable(module->path);
+    entry.path = text_printable(path);
     vector_push(&test_case->modules, entry);
     return NULL;
 }
@@ -40,7 +39,7 @@ struct error *capture_snapshot(struct snapshot *snapshot, struct store *store,
     list_modules(snapshot, &modules);
     TRY(store_put(store, core_file(snapshot)->source, &test_case->core));
     vector_each(module, &modules)
-        TRY(add_module(*module, (*module)->file->source, store, test_case));
+        TRY(add_module((*module)->path, (*module)->file->source, store, test_case));
     return NULL;
 }
 
@@ -66,15 +65,26 @@ static void add_expected_frames(struct snapshot *snapshot, const struct transcri
     vector_push(stacks, stack);
 }
 
-static struct error *store_trimmed(struct snapshot *snapshot, struct store *store,
-                                   struct test_case *test_case, const struct transcript *expected,
-                                   struct capture_sizes *sizes)
+// The trimmed files, each named by its path in the process, before any is in a store.
+struct trimmed {
+    struct source *core;
+    struct VECTOR_OF(struct source *) modules;
+};
+
+static void trimmed_cleanup(struct trimmed *trimmed)
 {
-    OWNED(source) struct source *core = NULL;
-    TRY(trim_core(snapshot, &core));
-    TRY(store_put(store, core, &test_case->core));
+    source_free(trimmed->core);
+    vector_each(module, &trimmed->modules)
+        source_free(*module);
+    free(trimmed->modules.items);
+}
+
+static struct error *trim_all(struct snapshot *snapshot, const struct transcript *expected,
+                              struct trimmed *out, struct capture_sizes *sizes)
+{
+    TRY(trim_core(snapshot, &out->core));
     sizes->core_before = core_file(snapshot)->source->size;
-    sizes->core_after = core->size;
+    sizes->core_after = out->core->size;
 
     OWNED(stacks) struct stacks stacks = {0};
     OWNED(vector) struct modules modules = {0};
@@ -82,17 +92,43 @@ static struct error *store_trimmed(struct snapshot *snapshot, struct store *stor
     add_expected_frames(snapshot, expected, &stacks);
     list_modules(snapshot, &modules);
     vector_each(module, &modules) {
-        OWNED(source) struct source *trimmed = NULL;
+        struct source *trimmed = NULL;
         TRY(trim_module(*module, &stacks, &trimmed));
-        TRY(add_module(*module, trimmed, store, test_case));
+        vector_push(&out->modules, trimmed);
         sizes->modules_before += real_size((*module)->file->source);
         sizes->modules_after += real_size(trimmed);
     }
     return NULL;
 }
 
-static struct error *prove_unchanged(struct snapshot *original, struct snapshot *trimmed,
-                                     const struct numbers *faults)
+static void release_nothing(struct source *source)
+{
+    (void)source;
+}
+
+// A second source of a scratch file's bytes, for an opener to take over.
+static struct source *borrow(const struct source *file)
+{
+    static const struct source_ops ops = {.release = release_nothing};
+    struct source *source = NEW(struct source);
+    *source = (struct source){copy_text(file->name), file->size, file->image, .ops = &ops};
+    return source;
+}
+
+static struct error *open_trimmed_module(void *context, const char *path, struct source **out)
+{
+    const struct trimmed *trimmed = context;
+    vector_each(module, &trimmed->modules) {
+        if (strcmp((*module)->name, path) == 0) {
+            *out = borrow(*module);
+            return NULL;
+        }
+    }
+    return error_coded(ENOENT, "%s: not in the case", path);
+}
+
+static struct error *compare_stacks(struct snapshot *original, struct snapshot *trimmed,
+                                    const struct numbers *faults)
 {
     OWNED(stacks) struct stacks before = {0};
     OWNED(stacks) struct stacks after = {0};
@@ -114,24 +150,30 @@ static struct error *prove_unchanged(struct snapshot *original, struct snapshot 
     return NULL;
 }
 
+static struct error *prove_unchanged(struct snapshot *original, struct trimmed *trimmed,
+                                     const struct numbers *faults)
+{
+    const struct finder_options options = {.open = open_trimmed_module, .open_context = trimmed};
+    OWNED(finder) struct finder *finder = NULL;
+    OWNED(snapshot) struct snapshot *snapshot = NULL;
+    TRY(finder_new(&options, &finder));
+    TRY(core_open(borrow(trimmed->core), finder, &snapshot));
+    return compare_stacks(original, snapshot, faults);
+}
+
 struct error *capture_trimmed(struct snapshot *snapshot, struct store *store,
                               struct test_case *test_case, struct capture_sizes *sizes)
 {
-    OWNED(test_case) struct test_case *trial = test_case_new(test_case->path);
-    TRY(store_trimmed(snapshot, store, trial, &test_case->expected, sizes));
-
-    const struct input_options options = {.store.directory = store->directory};
-    OWNED(input) struct input *input = NULL;
-    TRY(input_open_case(TAKE(trial), &options, &input));
-    TRY(error_wrap(prove_unchanged(snapshot, input->snapshot, &test_case->faults), "%s",
+    OWNED(trimmed) struct trimmed trimmed = {0};
+    TRY(error_wrap(trim_all(snapshot, &test_case->expected, &trimmed, sizes), "%s",
                    test_case->path));
+    TRY(error_wrap(prove_unchanged(snapshot, &trimmed, &test_case->faults), "%s", test_case->path));
 
     vector_each(module, &test_case->modules)
         free(module->path);
     test_case->modules.count = 0;
-    test_case->core = input->test_case->core;
-    vector_each(module, &input->test_case->modules)
-        vector_push(&test_case->modules,
-                    (struct case_module){copy_text(module->path), module->ref});
+    TRY(store_put(store, trimmed.core, &test_case->core));
+    vector_each(module, &trimmed.modules)
+        TRY(add_module((*module)->name, *module, store, test_case));
     return NULL;
 }

@@ -19,7 +19,7 @@ struct capture_sizes {
 };
 
 // The same with the core and the modules trimmed. It keeps what the case's expected frames need
-// too, for a case that fails today. It fails unless the stored blobs give the stacks that the
-// snapshot does, with the case's faults.
+// too, for a case that fails today. It fails, and stores nothing, unless the trimmed files give the
+// stacks that the snapshot does, with the case's faults.
 MUST_CHECK struct error *capture_trimmed(struct snapshot *snapshot, struct store *store,
                                          struct test_case *test_case, struct capture_sizes *sizes);

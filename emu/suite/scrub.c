@@ -3,20 +3,16 @@
 // The kernel allows three quarters of the stack limit, and never more than 6 MiB.
 #define MAX_STRINGS_SIZE (UINT64_C(8) << 20)
 
-struct secret {
-    size_t offset; // In `strings`.
-    size_t length;
-    size_t next; // 1 + index of another with the same first bytes, or 0.
-};
+#define RANDOM_SIZE 16
+#define WORD sizeof(uint64_t)
 
-static void add_secret(struct scrubber *scrubber, const char *text)
+// Not zero: a return address that an argument has overrun must stay a bad one.
+#define FILLER 'x'
+
+static uint64_t word_at(const uint8_t *bytes)
 {
-    if (strlen(text) < SCRUB_SHORTEST_COPY)
-        return;
-    size_t *first = hash_map_insert(&scrubber->by_start, text, SCRUB_SHORTEST_COPY);
-    const size_t offset = (size_t)(text - (const char *)scrubber->strings.items);
-    vector_push(&scrubber->secrets, (struct secret){offset, strlen(text), *first});
-    *first = scrubber->secrets.count;
+    struct reader reader = reader_of(bytes, WORD, 0);
+    return read_u64(&reader);
 }
 
 // From the bytes that AT_RANDOM points to, all the rest of the stack is strings.
@@ -28,49 +24,53 @@ struct error *scrubber_init(struct scrubber *scrubber, struct snapshot *snapshot
                          "scrubbed",
                          snapshot->name);
     const struct region *stack = snapshot_region_at(snapshot, start);
-    *scrubber = (struct scrubber){
-        snapshot, {start, stack ? stack->range.end : start}, .by_start.value_size = sizeof(size_t)};
+    *scrubber = (struct scrubber){snapshot, {start, stack ? stack->range.end : start}, {0}};
 
     const uint64_t size = smaller(scrubber->original.end - start, MAX_STRINGS_SIZE);
-    buffer_append(&scrubber->strings, NULL, size + 1);
+    OWNED(heap) uint8_t *strings = allocate(1, size + 1);
     for (uint64_t done = 0, part; done < size; done += part) {
         part = smaller(size - done, MEMORY_PAGE - (start + done) % MEMORY_PAGE);
-        snapshot_read_captured(snapshot, start + done, scrubber->strings.items + done, part);
+        snapshot_read_captured(snapshot, start + done, strings + done, part);
     }
-    const uint64_t random_size = 16;
-    for (uint64_t at = random_size; at < size;) {
-        const char *text = (const char *)scrubber->strings.items + at;
-        add_secret(scrubber, text);
-        if (strchr(text, '='))
-            add_secret(scrubber, strchr(text, '=') + 1);
-        at += strlen(text) + 1;
+    // Not only their starts: string functions leave pieces from the middle in vector registers,
+    // which signals and lazy binding then save on the stack.
+    for (uint64_t at = RANDOM_SIZE; at + WORD <= size; at++) {
+        if (!memchr(strings + at, 0, WORD))
+            vector_push(&scrubber->fragments, word_at(strings + at));
     }
+    vector_sort_by_key(&scrubber->fragments);
     return NULL;
 }
 
-// A copy may run over either edge of the page, so the search covers its neighbours too.
+static bool is_fragment(const struct scrubber *scrubber, const uint8_t *bytes)
+{
+    const size_t rank =
+        memchr(bytes, 0, WORD) ? 0 : vector_rank(&scrubber->fragments, word_at(bytes));
+    return rank > 0 && scrubber->fragments.items[rank - 1] == word_at(bytes);
+}
+
+// A signature leaves the top byte of an address 0, which tells it from 8 bytes of text.
+static bool is_address(const struct snapshot *snapshot, uint64_t word)
+{
+    const uint64_t signature = snapshot_pac_mask(snapshot, &snapshot->threads.items[0]);
+    return word >> 56 == 0 && snapshot_region_at(snapshot, word & ~signature);
+}
+
+// A copy may run over either edge of the page, so the search starts and ends a word beyond.
 static void scrub_copies(const struct scrubber *scrubber, uint64_t address, uint8_t *page)
 {
-    uint8_t around[3 * MEMORY_PAGE];
-    for (size_t i = 0; i < 3; i++)
-        snapshot_read_captured(scrubber->snapshot, address + (i - 1) * MEMORY_PAGE,
-                               around + i * MEMORY_PAGE, MEMORY_PAGE);
+    uint8_t around[WORD + MEMORY_PAGE + WORD];
+    snapshot_read_captured(scrubber->snapshot, address - WORD, around, WORD);
+    memcpy(around + WORD, page, MEMORY_PAGE);
+    snapshot_read_captured(scrubber->snapshot, address + MEMORY_PAGE, around + WORD + MEMORY_PAGE,
+                           WORD);
 
-    for (size_t at = 0; at < 2 * MEMORY_PAGE; at++) {
-        if (memchr(around + at, 0, SCRUB_SHORTEST_COPY))
-            continue;
-        const size_t *first = hash_map_find(&scrubber->by_start, around + at, SCRUB_SHORTEST_COPY);
-        for (size_t next = first ? *first : 0; next;
-             next = scrubber->secrets.items[next - 1].next) {
-            // A buffer may hold only the start of a string, so what matches goes, however little.
-            const struct secret *secret = &scrubber->secrets.items[next - 1];
-            const uint8_t *text = scrubber->strings.items + secret->offset;
-            for (size_t i = 0;
-                 i < secret->length && at + i < 2 * MEMORY_PAGE && around[at + i] == text[i]; i++) {
-                if (at + i >= MEMORY_PAGE)
-                    page[at + i - MEMORY_PAGE] = 0;
-            }
-        }
+    for (size_t at = 0, copy_end = 0; at < WORD + MEMORY_PAGE; at++) {
+        if (is_fragment(scrubber, around + at))
+            copy_end = at + WORD;
+        if (at >= WORD && at < copy_end &&
+            !is_address(scrubber->snapshot, word_at(around + align_down(at, WORD))))
+            page[at - WORD] = FILLER;
     }
 }
 
@@ -88,7 +88,5 @@ void scrub_page(void *context, uint64_t address, uint8_t page[MEMORY_PAGE])
 
 void scrubber_cleanup(struct scrubber *scrubber)
 {
-    hash_map_cleanup(&scrubber->by_start);
-    free(scrubber->strings.items);
-    free(scrubber->secrets.items);
+    free(scrubber->fragments.items);
 }

@@ -12,24 +12,37 @@
 // How much is kept above a stop on a stack whose end is not known, for a better unwinder.
 #define UNKNOWN_STACK_MARGIN (UINT64_C(64) * 1024)
 
+// Anything larger that allows no access is a heap's reserve.
+#define LARGEST_GUARD (UINT64_C(128) * 1024)
+
 static void keep(struct ranges *pages, uint64_t start, uint64_t end)
 {
     ranges_add(pages, align_down(start, MEMORY_PAGE), align_up(end, MEMORY_PAGE));
 }
 
-// Where the stack that has `sp` ends, or 0 if it is not the thread's own and may be part of a heap.
-// The first thread's ends in the environment, and any other's in its thread control block.
-static uint64_t stack_end(const struct snapshot *snapshot, const struct thread *thread, uint64_t sp)
+// A mapping that was made to be a stack has a guard below it. Any other may be a heap.
+static bool has_guard(const struct snapshot *snapshot, const struct region *region)
 {
-    const struct region *region = snapshot_region_at(snapshot, sp);
-    if (!region)
-        return 0;
+    const struct region *below = snapshot_region_at(snapshot, region->range.start - 1);
+    return below && !below->file && below->access == 0 &&
+           below->range.end - below->range.start <= LARGEST_GUARD;
+}
+
+// How far to keep the stack whose last known frame is at `sp`. The first thread's ends in the
+// environment, and any other's in its thread control block.
+static uint64_t stack_end(const struct snapshot *snapshot, const struct thread *thread,
+                          const struct region *region, uint64_t sp, bool may_go_on)
+{
     const struct range above = {sp, region->range.end};
     if (range_contains(above, snapshot_auxv(snapshot, AT_RANDOM)))
         return snapshot_auxv(snapshot, AT_RANDOM);
-    return thread->lwp != snapshot->pid && range_contains(above, thread->tls_base)
-               ? thread->tls_base + 1
-               : 0;
+    if (!may_go_on)
+        return sp + 1;
+    const bool is_guarded = has_guard(snapshot, region);
+    if (thread->lwp != snapshot->pid && range_contains(above, thread->tls_base) &&
+        (is_guarded || thread->tls_base - sp <= UNKNOWN_STACK_MARGIN))
+        return thread->tls_base;
+    return is_guarded ? sp + smaller(UNKNOWN_STACK_MARGIN, above.end - sp) : sp + 1;
 }
 
 // Keeps one unbroken run of frames, from the stack pointer of the first to that of the last.
@@ -37,12 +50,9 @@ static void keep_frames(const struct snapshot *snapshot, const struct thread *th
                         struct range frames, bool may_go_on, struct ranges *pages)
 {
     const struct region *region = snapshot_region_at(snapshot, frames.end);
-    if (!region)
-        return;
-    const uint64_t end = stack_end(snapshot, thread, frames.end);
-    const uint64_t guess = frames.end + (may_go_on ? UNKNOWN_STACK_MARGIN : 1);
-    keep(pages, larger(frames.start - smaller(frames.start, RED_ZONE), region->range.start),
-         end ? end : smaller(guess, region->range.end));
+    if (region)
+        keep(pages, larger(frames.start - smaller(frames.start, RED_ZONE), region->range.start),
+             stack_end(snapshot, thread, region, frames.end, may_go_on));
 }
 
 static void keep_walk(const struct snapshot *snapshot, const struct thread *thread,
@@ -88,6 +98,19 @@ static void keep_file_ranges(const struct mapped_file *file, const struct ranges
     }
 }
 
+// Without .eh_frame_hdr, an image in memory counts only if its segments have their last bytes.
+static void list_image_parts(struct module *image, const struct stacks *stacks, struct ranges *out)
+{
+    list_essentials(image, stacks, out);
+    if (elf_file_segment(image->file, PT_GNU_EH_FRAME))
+        return;
+    vector_each(segment, &image->file->segments) {
+        const uint64_t end = segment->p_offset + segment->p_filesz;
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
+            ranges_add(out, end - 1, end);
+    }
+}
+
 // A header page that the core never had is not made up from the file that it should vouch for.
 static void keep_module(struct snapshot *snapshot, struct mapped_file *file,
                         const struct stacks *stacks, struct ranges *pages)
@@ -96,7 +119,7 @@ static void keep_module(struct snapshot *snapshot, struct mapped_file *file,
     if (strcmp(file->path, VDSO_NAME) == 0)
         ranges_add(&offsets, 0, UINT64_MAX);
     else if (snapshot_code_module(snapshot, file) && file->state == FILE_IN_MEMORY)
-        list_essentials(file->module, stacks, &offsets);
+        list_image_parts(file->module, stacks, &offsets);
     keep_file_ranges(file, &offsets, pages);
 
     vector_each(region, &file->regions) {
