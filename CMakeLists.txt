@@ -3,6 +3,7 @@ project(corewind VERSION 0.1.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(COREWIND_WERROR "Treat warnings as errors" OFF)
+option(COREWIND_COVERAGE "Instrument for scripts/coverage" OFF)
 set(COREWIND_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
