@@ -9,7 +9,7 @@ build_packages=(
 
 test_packages=(
     "${build_packages[@]}" libcmocka-dev
-    g++ gdb gdb-multiarch elfutils binutils jq zstd python3 nodejs procps
+    g++ gdb gdb-multiarch elfutils binutils jq zstd python3 nodejs procps qemu-user
 )
 # The toolchain for the architecture that this machine is not.
 if [[ $(uname -m) == x86_64 ]]; then

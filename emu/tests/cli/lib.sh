@@ -217,6 +217,38 @@ core_by_kernel() {
     mv "$STATE/core" "$1"
 }
 
+# build_for ARCH OUTPUT SOURCE [FLAG]...: ARCH is x86_64 or aarch64. Sets $sysroot.
+build_for() {
+    need "$1-linux-gnu-gcc"
+    sysroot=/usr/$1-linux-gnu
+    [[ $1 != "$(uname -m)" ]] || sysroot=/
+    "$1-linux-gnu-gcc" -O2 -fno-optimize-sibling-calls -pthread -I"$PROGRAMS" \
+        -o "$2" "$PROGRAMS/$3" "${@:4}"
+}
+
+# core_by_qemu FILE ARCH PROGRAM [ARGUMENT]...: the program must crash. qemu-user then dumps itself
+# too: an empty coredump_filter keeps that core small.
+core_by_qemu() {
+    need "qemu-$2"
+    (ulimit -c unlimited) || skip "the size of cores is limited"
+    { (ulimit -c unlimited -s 1024 && echo 0 >/proc/self/coredump_filter &&
+        exec "qemu-$2" -L "$sysroot" "${@:3}") || true; } 2>/dev/null
+    rm -f core core.[0-9]*
+    mv qemu_*.core "$1"
+}
+
+# plain_blob REF: the content of a blob in ./coredumps/store, on stdout.
+plain_blob() {
+    local blob=coredumps/store/$1
+    head -c $(($(tail -c 40 "$blob" | od -An -N8 -tu8))) "$blob" | zstd -dq
+}
+
+# drop_section_headers FILE: zeroes e_shoff, e_shnum and e_shstrndx.
+drop_section_headers() {
+    dd if=/dev/zero of="$1" bs=1 seek=40 count=8 conv=notrunc status=none
+    dd if=/dev/zero of="$1" bs=1 seek=60 count=4 conv=notrunc status=none
+}
+
 # The runner
 
 # One child may be tracing another, so all are killed before any is waited for.

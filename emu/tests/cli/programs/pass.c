@@ -1,0 +1,5 @@
+// A library that only calls back.
+void pass(void (*next)(void))
+{
+    next();
+}
