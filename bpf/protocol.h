@@ -74,7 +74,9 @@ struct mapping {
     uint32_t id;      // The host's name for it; frames carry it back.
     uint32_t table;   // 0 if there is none.
     uint32_t rule;    // Without a table, the one rule for all of it.
-    uint32_t is_code; // If not, `rule` is that of a function's first instruction.
+    uint16_t is_code; // If not, `rule` is that of a function's first instruction.
+    // The stack pointer that an entry stub left when it jumped on with a return address of 0.
+    uint16_t is_stack_start;
 };
 
 struct page_key {

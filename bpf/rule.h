@@ -75,6 +75,9 @@ enum rule_flag {
     RULE_SIGCONTEXT = 1 << 1,
     // The row starts where functions return to although no call precedes it.
     RULE_RETURNED_TO = 1 << 2,
+    // Just after clone, parent and child run the same code. The child has the result 0, and no
+    // caller.
+    RULE_AFTER_CLONE = 1 << 3,
 };
 
 enum rule_source {

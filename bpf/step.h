@@ -121,7 +121,7 @@ INLINE bool made_progress(const struct walk *walk, const struct rule *rule, uint
 {
     const uint64_t sp = walk->registers.value[SP];
     const bool may_change_stacks = rule->flags & RULE_INTERRUPTS || sp != walk->cfa;
-    const bool may_be_frameless = walk->exact || rule->return_address.kind == LOCATION_VALUE;
+    const bool may_be_frameless = walk->exact || rule->return_address.base != BASE_CFA;
     return sp > callee_sp || may_change_stacks ||
            (sp == callee_sp && may_be_frameless && walk->registers.value[PC] != callee_pc);
 }
@@ -150,6 +150,11 @@ FUNCTION enum end apply_rule(struct walk *walk, const struct rule *rule)
     if (rule->kind != RULE_STEP)
         return rule->end != END_NONE && rule->end < END_COUNT ? rule->end : END_CORRUPT_TABLE;
 
+    if (rule->flags & RULE_AFTER_CLONE) {
+        TRY(load_register(walk, RESULT));
+        if (walk->word == 0)
+            return END_COMPLETE;
+    }
     if (rule->flags & RULE_SIGCONTEXT)
         TRY(restore_sigcontext(walk));
     else

@@ -16,8 +16,10 @@ FUNCTION enum end unwind_frame(struct walk *walk)
     // A call can be a function's last instruction, so a return address is looked up one byte back.
     const uint64_t pc = walk->registers.value[PC];
     const uint64_t address = walk->exact ? pc : pc - 1;
-    if (!walk->exact && pc == 0)
-        return END_ZERO_RETURN_ADDRESS;
+    if (!walk->exact && pc == 0) {
+        TRY(find_mapping(walk, walk->registers.value[SP]));
+        return walk->mapping.is_stack_start ? END_COMPLETE : END_ZERO_RETURN_ADDRESS;
+    }
     TRY(find_mapping(walk, address));
     if (!walk->mapping.is_code && !walk->exact)
         return END_BAD_RETURN_ADDRESS;

@@ -6,6 +6,7 @@
 #include "amd64_abi.h"
 
 #define REGISTERS AMD64_REGISTERS
+#define RESULT AMD64_RESULT
 #define SP AMD64_SP
 #define PC AMD64_PC
 #define CALLEE_SAVED AMD64_CALLEE_SAVED

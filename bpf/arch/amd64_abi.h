@@ -22,6 +22,7 @@
     REGISTER(r15, 15, 0, 7)       \
     REGISTER(rip, 16, 16, 16)
 
+#define AMD64_RESULT 0
 #define AMD64_SP 7
 #define AMD64_PC 16
 #define AMD64_CALLEE_SAVED 0xf048ULL // rbx, rbp, r12 to r15

@@ -6,6 +6,7 @@
 #include "arm64_abi.h"
 
 #define REGISTERS ARM64_REGISTERS
+#define RESULT ARM64_RESULT
 #define SP ARM64_SP
 #define PC ARM64_PC
 #define CALLEE_SAVED ARM64_CALLEE_SAVED

@@ -38,6 +38,7 @@
     REGISTER(sp, 31, 31, 32)      \
     REGISTER(pc, 32, 32, 33)
 
+#define ARM64_RESULT 0
 #define ARM64_LR 30
 #define ARM64_SP 31
 #define ARM64_PC 32

@@ -28,6 +28,21 @@ struct sigreturn_code {
     uint8_t bytes[9];
 };
 
+// What the ABI and Linux say of calls. Registers go by their DWARF numbers.
+struct calling_convention {
+    uint8_t arguments[3]; // The first few; the same for system calls.
+    uint8_t result;
+    uint8_t frame_pointer;
+    uint8_t system_number;
+    uint64_t system_clobbers; // Bit n for register n, apart from the result.
+
+    uint32_t clone;
+    uint32_t clone3;
+    uint32_t exit;
+    uint32_t exit_group;
+    uint32_t rt_sigreturn;
+};
+
 struct arch {
     enum arch_id id;
     const char *name; // As in testdata/.
@@ -37,6 +52,8 @@ struct arch {
     uint8_t sp;
     uint8_t pc;
     uint64_t callee_saved; // Bit n for register n.
+
+    struct calling_convention calls;
 
     uint8_t regset_words;
     uint8_t tls_regset_word; // 0 if the TLS base has a register set of its own, NT_ARM_TLS.

@@ -13,6 +13,8 @@
     COMMAND(sweep)        \
     COMMAND(verify)       \
     COMMAND(table)        \
+    COMMAND(infer)        \
+    COMMAND(entry)        \
     COMMAND(gdb)
 
 #define DECLARE(name) extern const struct command command_##name;

@@ -5,44 +5,45 @@
 #include "suite/run.h"
 
 // OPTION(constant, long name, short name, kind, member of struct options, argument, help)
-#define OPTIONS(OPTION)                                                                           \
-    OPTION(CORE, "core", 0, TEXT, core, "FILE", "the core to make the case from")                 \
-    OPTION(PID, "pid", 'p', NUMBER, pid, "N", "stop a running process briefly and take its core") \
-    OPTION(OUTPUT, "output", 'o', TEXT, output, "FILE", "where to write")                         \
-    OPTION(DESCRIPTION, "description", 0, TEXT, description, "TEXT", "what the case is about")    \
-    OPTION(CHECKED_BY, "checked-by", 0, TEXT, checked_by, "TEXT",                                 \
-           "what else vouches for the stacks")                                                    \
-    OPTION(ALLOW_INCOMPLETE, "allow-incomplete", 0, FLAG, allow_incomplete, NULL,                 \
-           "accept stacks that end in an error")                                                  \
-    OPTION(TRIM, "trim", 0, FLAG, trim, NULL, "store only what unwinding needs, as trim does")    \
-    OPTION(LWP, "lwp", 0, NUMBERS, lwps, "LIST", "only these threads, separated by commas")       \
-    OPTION(NO_NAMES, "no-names", 0, FLAG, no_names, NULL, "do not look up function names")        \
-    OPTION(EXPLAIN, "explain", 0, FLAG, explain, NULL, "show how each result came about")         \
-    OPTION(FAULT, "fault", 0, NUMBERS, faults, "ADDR",                                            \
-           "fail any read of this address; repeatable")                                           \
-    OPTION(AT, "at", 0, NUMBERS, addresses, "ADDR",                                               \
-           "only the row at this ELF address; repeatable")                                        \
-    OPTION(STATS, "stats", 0, FLAG, stats, NULL, "print counts and sizes")                        \
-    OPTION(CHECK, "check", 0, FLAG, check, NULL, "compare every row with libdw's")                \
-    OPTION(FROM, "from", 0, TEXT, from, "SYMBOL",                                                 \
-           "check from when this function is first entered")                                      \
-    OPTION(LIMIT, "limit", 0, NUMBER, limit, "N", "end the program after checking N steps")       \
-    OPTION(SAVE, "save", 0, TEXT, save, "DIR", "write a failing case for each kind of failure")   \
-    OPTION(EXTRACT, "extract", 0, TEXT, extract, "DIR", "only unpack, into this new directory")   \
-    OPTION(FILTER, "filter", 0, TEXTS, filters, "GLOB",                                           \
-           "only cases whose name or path matches; repeatable")                                   \
-    OPTION(JOBS, "jobs", 'j', NUMBER, jobs, "N", "how many at once (default: one per processor)") \
-    OPTION(DRY_RUN, "dry-run", 'n', FLAG, dry_run, NULL, "show the changes, and write nothing")   \
-    OPTION(FORCE, "force", 'f', FLAG, force, NULL, "go ahead where it would refuse")              \
-    OPTION(EXE, "exe", 0, TEXT, run.input.finder.exe, "FILE", "the main executable")              \
-    OPTION(SYSROOT, "sysroot", 0, TEXT, run.input.finder.sysroot, "DIR",                          \
-           "look for the process's files under DIR")                                              \
-    OPTION(MODULE_DIR, "module-dir", 0, TEXTS, run.input.finder.module_dirs, "DIR",               \
-           "look for modules in DIR, by build id, else by name; repeatable")                      \
-    OPTION(STORE, "store", 0, TEXT, run.input.store.directory, "DIR",                             \
-           "the blob store (default: $COREWIND_STORE, else the nearest)")                         \
-    OPTION(ENGINE, "engine", 0, TEXT, run.engine, "NAME", "what runs the unwinder: native")       \
-    OPTION(JSON, "json", 0, FLAG, json, NULL, "print the result as JSON")                         \
+#define OPTIONS(OPTION)                                                                            \
+    OPTION(CORE, "core", 0, TEXT, core, "FILE", "the core to make the case from")                  \
+    OPTION(PID, "pid", 'p', NUMBER, pid, "N", "stop a running process briefly and take its core")  \
+    OPTION(OUTPUT, "output", 'o', TEXT, output, "FILE", "where to write")                          \
+    OPTION(DESCRIPTION, "description", 0, TEXT, description, "TEXT", "what the case is about")     \
+    OPTION(CHECKED_BY, "checked-by", 0, TEXT, checked_by, "TEXT",                                  \
+           "what else vouches for the stacks")                                                     \
+    OPTION(ALLOW_INCOMPLETE, "allow-incomplete", 0, FLAG, allow_incomplete, NULL,                  \
+           "accept stacks that end in an error")                                                   \
+    OPTION(TRIM, "trim", 0, FLAG, trim, NULL, "store only what unwinding needs, as trim does")     \
+    OPTION(LWP, "lwp", 0, NUMBERS, lwps, "LIST", "only these threads, separated by commas")        \
+    OPTION(NO_NAMES, "no-names", 0, FLAG, no_names, NULL, "do not look up function names")         \
+    OPTION(EXPLAIN, "explain", 0, FLAG, explain, NULL, "show how each result came about")          \
+    OPTION(FAULT, "fault", 0, NUMBERS, faults, "ADDR",                                             \
+           "fail any read of this address; repeatable")                                            \
+    OPTION(AT, "at", 0, NUMBERS, addresses, "ADDR",                                                \
+           "only the row at this ELF address; repeatable")                                         \
+    OPTION(INFER, "infer", 0, FLAG, infer, NULL, "add rules from machine code where CFI has gaps") \
+    OPTION(STATS, "stats", 0, FLAG, stats, NULL, "print counts and sizes")                         \
+    OPTION(CHECK, "check", 0, FLAG, check, NULL, "compare every row with libdw's")                 \
+    OPTION(FROM, "from", 0, TEXT, from, "SYMBOL",                                                  \
+           "check from when this function is first entered")                                       \
+    OPTION(LIMIT, "limit", 0, NUMBER, limit, "N", "end the program after checking N steps")        \
+    OPTION(SAVE, "save", 0, TEXT, save, "DIR", "write a failing case for each kind of failure")    \
+    OPTION(EXTRACT, "extract", 0, TEXT, extract, "DIR", "only unpack, into this new directory")    \
+    OPTION(FILTER, "filter", 0, TEXTS, filters, "GLOB",                                            \
+           "only cases whose name or path matches; repeatable")                                    \
+    OPTION(JOBS, "jobs", 'j', NUMBER, jobs, "N", "how many at once (default: one per processor)")  \
+    OPTION(DRY_RUN, "dry-run", 'n', FLAG, dry_run, NULL, "show the changes, and write nothing")    \
+    OPTION(FORCE, "force", 'f', FLAG, force, NULL, "go ahead where it would refuse")               \
+    OPTION(EXE, "exe", 0, TEXT, run.input.finder.exe, "FILE", "the main executable")               \
+    OPTION(SYSROOT, "sysroot", 0, TEXT, run.input.finder.sysroot, "DIR",                           \
+           "look for the process's files under DIR")                                               \
+    OPTION(MODULE_DIR, "module-dir", 0, TEXTS, run.input.finder.module_dirs, "DIR",                \
+           "look for modules in DIR, by build id, else by name; repeatable")                       \
+    OPTION(STORE, "store", 0, TEXT, run.input.store.directory, "DIR",                              \
+           "the blob store (default: $COREWIND_STORE, else the nearest)")                          \
+    OPTION(ENGINE, "engine", 0, TEXT, run.engine, "NAME", "what runs the unwinder: native")        \
+    OPTION(JSON, "json", 0, FLAG, json, NULL, "print the result as JSON")                          \
     OPTION(HELP, "help", 'h', FLAG, help, NULL, "show this help")
 
 #define OPTION_CONSTANT(constant, ...) OPTION_##constant,
@@ -76,6 +77,7 @@ struct options {
     bool trim;
     bool no_names;
     bool explain;
+    bool infer;
     bool stats;
     bool check;
     bool dry_run;

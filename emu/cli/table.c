@@ -43,7 +43,7 @@ static struct error *build_at(const struct options *options, struct module *modu
         struct span span;
         table_build(table, (struct range){*address, *address + 1}, rows);
         if (rows_find(rows, *address, &span) && span.rule == 0)
-            table_examine(table, *address);
+            TRY(table_examine(table, *address));
         rows_clear(rows);
         ranges_add(&wanted, *address, *address + 1);
     }
@@ -69,6 +69,8 @@ static struct error *build(const struct options *options, const struct module_pa
     job->rows.rules = rule_set_new();
     if (options->addresses.count)
         return build_at(options, module, table, &job->rows);
+    if (options->infer)
+        TRY(table_examine_all(table));
     table_build_all(table, &job->rows);
     if (options->stats)
         job->stats = table_stats(module, &job->rows);
@@ -249,7 +251,7 @@ const struct command command_table = {
     .summary = "print, measure or check the unwind table of an ELF file",
     .details = "Prints each row's addresses, source and rule. In a directory, files that are not\n"
                "x86-64 or arm64 modules are passed over. With --check, exits 1 if libdw differs.",
-    .options = {OPTION_AT, OPTION_STATS, OPTION_CHECK, OPTION_JOBS, OPTION_SYSROOT,
+    .options = {OPTION_AT, OPTION_INFER, OPTION_STATS, OPTION_CHECK, OPTION_JOBS, OPTION_SYSROOT,
                 OPTION_MODULE_DIR, OPTION_JSON},
     .run = run,
 };

@@ -1,8 +1,9 @@
 #include "code/decoder.h"
 
-#include <capstone/capstone.h>
+#include <pthread.h>
 
 #include "base/lazy.h"
+#include "code/lift.h"
 
 #define STRING_(text) #text
 #define STRING(text) STRING_(text)
@@ -13,7 +14,8 @@
     FUNCTION(cs_free)                \
     FUNCTION(cs_malloc)              \
     FUNCTION(cs_open)                \
-    FUNCTION(cs_option)
+    FUNCTION(cs_option)              \
+    FUNCTION(cs_regs_access)
 
 struct capstone {
     CAPSTONE_FUNCTIONS(LAZY_MEMBER)
@@ -26,22 +28,50 @@ struct decoder {
     cs_insn *decoded;
 };
 
-struct error *decoder_new(const struct arch *arch, struct decoder **out)
+static bool disassemble(struct decoder *decoder, struct reader code)
+{
+    uint64_t address = reader_where(&code);
+    size_t size = reader_left(&code);
+    const uint8_t *bytes = read_bytes(&code, size);
+    return decoder->capstone.cs_disasm_iter(decoder->handle, &bytes, &size, &address,
+                                            decoder->decoded);
+}
+
+static struct error *load_capstone(struct decoder *decoder)
 {
 #define ENTRY(function) LAZY_ENTRY(struct capstone, function)
     static const struct lazy_function functions[] = {CAPSTONE_FUNCTIONS(ENTRY)};
 #undef ENTRY
-    OWNED(decoder) struct decoder *decoder = NEW(struct decoder);
-    decoder->arch = arch;
+    static const struct {
+        cs_arch arch;
+        cs_mode mode;
+    } modes[ARCH_COUNT] = {
+        [ARCH_AMD64] = {CS_ARCH_X86, CS_MODE_64}, [ARCH_ARM64] = {CS_ARCH_ARM64, 0}};
+    // Capstone fills some global tables on first use, with no lock of its own.
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
     struct capstone *capstone = &decoder->capstone;
     TRY(lazy_load("libcapstone.so." STRING(CS_API_MAJOR), "libcapstone" STRING(CS_API_MAJOR),
                   functions, COUNT_OF(functions), capstone));
-    const bool is_amd64 = arch->id == ARCH_AMD64;
-    if (capstone->cs_open(is_amd64 ? CS_ARCH_X86 : CS_ARCH_ARM64, is_amd64 ? CS_MODE_64 : 0,
-                          &decoder->handle) != CS_ERR_OK)
-        return error_new("Capstone was built without %s", arch->name);
-    capstone->cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
-    decoder->decoded = capstone->cs_malloc(decoder->handle);
+    const enum arch_id id = decoder->arch->id;
+    pthread_mutex_lock(&lock);
+    if (capstone->cs_open(modes[id].arch, modes[id].mode, &decoder->handle) == CS_ERR_OK) {
+        capstone->cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
+        decoder->decoded = capstone->cs_malloc(decoder->handle);
+        const uint8_t rep_stosb[] = {0xf3, 0xaa, 0, 0};
+        disassemble(decoder, reader_of(rep_stosb, sizeof rep_stosb, 0));
+    }
+    pthread_mutex_unlock(&lock);
+    return decoder->decoded ? NULL
+                            : error_new("Capstone was built without %s", decoder->arch->name);
+}
+
+struct error *decoder_new(const struct arch *arch, struct decoder **out)
+{
+    OWNED(decoder) struct decoder *decoder = NEW(struct decoder);
+    decoder->arch = arch;
+    if (arch->id == ARCH_AMD64)
+        TRY(load_capstone(decoder));
     *out = TAKE(decoder);
     return NULL;
 }
@@ -55,48 +85,31 @@ void decoder_free(struct decoder *decoder)
     free(decoder);
 }
 
-static bool disassemble(struct decoder *decoder, struct reader code)
-{
-    uint64_t address = reader_where(&code);
-    size_t size = reader_left(&code);
-    const uint8_t *bytes = read_bytes(&code, size);
-    return decoder->capstone.cs_disasm_iter(decoder->handle, &bytes, &size, &address,
-                                            decoder->decoded);
-}
-
 bool decoder_decode(struct decoder *decoder, struct reader code, struct instruction *out)
 {
     *out = (struct instruction){.address = reader_where(&code)};
     if (decoder->arch->id == ARCH_ARM64) {
-        const uint32_t word = read_u32(&code);
-        out->size = 4;
-        const uint32_t kind = word >> 21 & 7;
-        if ((word & 0xfc000000) == 0x94000000)
-            out->flow = FLOW_CALL;
-        else if ((word & 0xfe1f0000) == 0xd61f0000)
-            out->flow = kind == 0 ? FLOW_JUMP : kind == 1 ? FLOW_CALL : FLOW_RETURN;
-        else if (word == 0xd4000001)
-            out->flow = FLOW_SYSCALL;
-        out->is_indirect = (word & 0xfe1f0000) == 0xd61f0000;
+        lift_arm64(read_u32(&code), out);
         return !code.overrun;
     }
-    if (!disassemble(decoder, code))
+    if (lift_amd64_extension(code, out))
+        return true;
+
+    cs_regs read;
+    cs_regs written;
+    uint8_t read_count = 0;
+    uint8_t written_count = 0;
+    if (!disassemble(decoder, code) ||
+        decoder->capstone.cs_regs_access(decoder->handle, decoder->decoded, read, &read_count,
+                                         written, &written_count) != CS_ERR_OK)
         return false;
-    const cs_insn *decoded = decoder->decoded;
-    out->size = (uint8_t)decoded->size;
-    out->flow = decoded->id == X86_INS_CALL      ? FLOW_CALL
-                : decoded->id == X86_INS_RET     ? FLOW_RETURN
-                : decoded->id == X86_INS_JMP     ? FLOW_JUMP
-                : decoded->id == X86_INS_SYSCALL ? FLOW_SYSCALL
-                                                 : FLOW_NEXT;
-    out->is_indirect = (out->flow == FLOW_JUMP || out->flow == FLOW_CALL) &&
-                       decoded->detail->x86.operands[0].type != X86_OP_IMM;
+    lift_amd64(decoder->decoded, written, written_count, out);
     return true;
 }
 
 char *decoder_text(struct decoder *decoder, struct reader code)
 {
-    if (!disassemble(decoder, code))
+    if ((!decoder->decoded && failed(load_capstone(decoder))) || !disassemble(decoder, code))
         return copy_text("(not decoded)");
     const cs_insn *decoded = decoder->decoded;
     return format("%s%s%s", decoded->mnemonic, decoded->op_str[0] ? " " : "", decoded->op_str);

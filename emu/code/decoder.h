@@ -1,29 +1,9 @@
-// Decodes machine code through Capstone, which is loaded on first use.
+// Turns machine code into instructions and into text. Capstone is loaded on first use.
 
 #pragma once
 
-#include "base/arch.h"
 #include "base/reader.h"
-
-#define MAX_INSTRUCTION_SIZE 15
-
-enum flow {
-    FLOW_NEXT,
-    FLOW_JUMP,
-    FLOW_BRANCH, // To the target or to the next instruction.
-    FLOW_CALL,
-    FLOW_RETURN,
-    FLOW_SYSCALL,
-    FLOW_TRAP, // Execution does not go on.
-};
-
-struct instruction {
-    uint64_t address;
-    uint8_t size;
-    enum flow flow;
-    bool is_indirect; // A jump or a call with no `target`.
-    uint64_t target;
-};
+#include "code/instruction.h"
 
 struct decoder;
 

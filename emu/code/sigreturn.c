@@ -16,3 +16,18 @@ bool sigreturn_find(const struct arch *arch, code_reader *read, void *context, u
     }
     return false;
 }
+
+static bool read_module(void *context, uint64_t address, void *out, size_t size)
+{
+    const struct module *module = context;
+    struct reader code;
+    if (failed(elf_file_view(module->file, address, size, &code)))
+        return false;
+    memcpy(out, code.bytes, size);
+    return true;
+}
+
+bool sigreturn_find_in_module(struct module *module, uint64_t address, struct range *out)
+{
+    return sigreturn_find(module->file->arch, read_module, module, address, out);
+}

@@ -3,8 +3,7 @@
 
 #pragma once
 
-#include "base/arch.h"
-#include "base/range.h"
+#include "module/module.h"
 
 // Reads all of a range of code, or returns false.
 typedef bool code_reader(void *context, uint64_t address, void *out, size_t size);
@@ -12,3 +11,6 @@ typedef bool code_reader(void *context, uint64_t address, void *out, size_t size
 // Whether `address` is within a trampoline; if so, `out` is all of it.
 bool sigreturn_find(const struct arch *arch, code_reader *read, void *context, uint64_t address,
                     struct range *out);
+
+// The same for an ELF address in a module.
+bool sigreturn_find_in_module(struct module *module, uint64_t address, struct range *out);

@@ -1,6 +1,7 @@
 #include "replay/loader.h"
 
 #include "code/sigreturn.h"
+#include "replay/stack_start.h"
 #include "snapshot/files.h"
 #include "table/table.h"
 
@@ -166,6 +167,7 @@ static struct mapping describe_other(struct loader *loader, uint64_t address, bo
 
     struct mapping mapping = with_one_rule(loader, range, rule_at_entry(snapshot->arch));
     mapping.is_code = false;
+    mapping.is_stack_start = is_stack_start(snapshot, address);
     return mapping;
 }
 
@@ -182,19 +184,18 @@ static bool answer_mapping(struct loader *loader, const struct request *request)
     return load_new_rules(loader) && load_mapping(loader, request->pid, &mapping);
 }
 
-bool loader_answer(struct loader *loader, const struct request *request)
+struct error *loader_answer(struct loader *loader, const struct request *request, bool *helped)
 {
-    if (request->kind == REQUEST_MAPPING)
-        return answer_mapping(loader, request);
-
     const struct loaded_mapping *mapping = loader_mapping(loader, request->mapping);
-    if (!mapping || !mapping->table)
-        return false;
+    if (request->kind == REQUEST_MAPPING || !mapping || !mapping->table) {
+        *helped = request->kind == REQUEST_MAPPING && answer_mapping(loader, request);
+        return NULL;
+    }
     const uint64_t address = request->address - mapping->bias;
-    struct range range = {address, address + 1};
     if (request->kind == REQUEST_GAP)
-        range = table_examine(loader->tables.items[mapping->table - 1].table, address);
-    return load_pages(loader, mapping->table, range);
+        TRY(table_examine(loader->tables.items[mapping->table - 1].table, address));
+    *helped = load_pages(loader, mapping->table, (struct range){address, address + 1});
+    return NULL;
 }
 
 void loader_forget_mappings(struct loader *loader)

@@ -22,8 +22,9 @@ MUST_CHECK struct error *loader_new(struct engine *engine, struct snapshot *snap
 void loader_free(struct loader *loader);
 DEFINE_CLEANUP(loader)
 
-// Returns whether the unwinder will now get further. It will not if a map is full.
-bool loader_answer(struct loader *loader, const struct request *request);
+// `helped` says whether the unwinder will now get further. It will not if a map is full.
+MUST_CHECK struct error *loader_answer(struct loader *loader, const struct request *request,
+                                       bool *helped);
 
 // For when the snapshot's regions have changed. Tables stay loaded, and old ids stay valid.
 void loader_forget_mappings(struct loader *loader);

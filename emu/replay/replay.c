@@ -17,6 +17,7 @@ struct replayer {
     // The pass in progress.
     struct stack *stack;
     bool was_answered;
+    struct error *error;
     struct observations observations;
 };
 
@@ -54,6 +55,7 @@ void replayer_free(struct replayer *replayer)
 {
     if (!replayer)
         return;
+    error_free(replayer->error);
     loader_free(replayer->loader);
     engine_free(replayer->engine);
     free(replayer->observations.items);
@@ -101,7 +103,8 @@ static void take_record(void *context, const void *record, size_t size)
         break;
     case RECORD_REQUEST:
         // The answer cannot invalidate the records that follow: ids and rules only accumulate.
-        replayer->was_answered = loader_answer(replayer->loader, record);
+        if (!replayer->error)
+            replayer->error = loader_answer(replayer->loader, record, &replayer->was_answered);
         break;
     case RECORD_RULE:
         vector_push(observations, observe_rule(replayer, record));
@@ -139,7 +142,8 @@ static struct error *run_pass(struct replayer *replayer)
         replayer->input->faults[i].was_read = false;
     replayer->was_answered = false;
     replayer->observations.count = 0;
-    return replayer->engine->ops->run(replayer->engine, replayer->snapshot, take_record, replayer);
+    TRY(replayer->engine->ops->run(replayer->engine, replayer->snapshot, take_record, replayer));
+    return TAKE(replayer->error);
 }
 
 static void count_last_pass(struct replayer *replayer)

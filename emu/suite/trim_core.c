@@ -99,27 +99,29 @@ static void keep_file_ranges(const struct mapped_file *file, const struct ranges
 }
 
 // Without .eh_frame_hdr, an image in memory counts only if its segments have their last bytes.
-static void list_image_parts(struct module *image, const struct stacks *stacks, struct ranges *out)
+static struct error *list_image_parts(struct module *image, const struct stacks *stacks,
+                                      struct ranges *out)
 {
-    list_essentials(image, stacks, out);
+    TRY(list_essentials(image, stacks, out));
     if (elf_file_segment(image->file, PT_GNU_EH_FRAME))
-        return;
+        return NULL;
     vector_each(segment, &image->file->segments) {
         const uint64_t end = segment->p_offset + segment->p_filesz;
         if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
             ranges_add(out, end - 1, end);
     }
+    return NULL;
 }
 
 // A header page that the core never had is not made up from the file that it should vouch for.
-static void keep_module(struct snapshot *snapshot, struct mapped_file *file,
-                        const struct stacks *stacks, struct ranges *pages)
+static struct error *keep_module(struct snapshot *snapshot, struct mapped_file *file,
+                                 const struct stacks *stacks, struct ranges *pages)
 {
     OWNED(vector) struct ranges offsets = {0};
     if (strcmp(file->path, VDSO_NAME) == 0)
         ranges_add(&offsets, 0, UINT64_MAX);
     else if (snapshot_code_module(snapshot, file) && file->state == FILE_IN_MEMORY)
-        list_image_parts(file->module, stacks, &offsets);
+        TRY(list_image_parts(file->module, stacks, &offsets));
     keep_file_ranges(file, &offsets, pages);
 
     vector_each(region, &file->regions) {
@@ -127,9 +129,10 @@ static void keep_module(struct snapshot *snapshot, struct mapped_file *file,
         if (file->module && region->offset == 0 &&
             snapshot_read_captured(snapshot, region->range.start, &byte, 1)) {
             keep(pages, region->range.start, region->range.start + 1);
-            return;
+            return NULL;
         }
     }
+    return NULL;
 }
 
 static struct error *list_pages(struct snapshot *snapshot, struct stacks *stacks,
@@ -151,7 +154,7 @@ struct error *trim_core(struct snapshot *snapshot, struct source **out)
     OWNED(vector) struct ranges pages = {0};
     TRY(list_pages(snapshot, &stacks, &pages));
     vector_each(file, &snapshot->files)
-        keep_module(snapshot, *file, &stacks, &pages);
+        TRY(keep_module(snapshot, *file, &stacks, &pages));
     ranges_normalize(&pages);
 
     OWNED(scrubber) struct scrubber scrubber = {0};

@@ -2,9 +2,8 @@
 
 #include "module/partial.h"
 #include "module/symbols.h"
+#include "table/needed_code.h"
 #include "table/table.h"
-
-#define ENTRY_STUB_SIZE 256
 
 static bool is_essential(const struct elf_file *file, const GElf_Shdr *section)
 {
@@ -54,57 +53,68 @@ static void keep_structure(const struct elf_file *file, struct ranges *kept)
     }
 }
 
-static void keep_code(const struct module *module, struct range code, struct ranges *kept)
+static void keep_addresses(const struct module *module, struct range range, struct ranges *kept)
 {
-    const GElf_Phdr *segment = elf_file_segment_at(module->file, code.start);
+    const GElf_Phdr *segment = elf_file_segment_at(module->file, range.start);
     if (segment)
-        keep(kept, segment->p_offset + (code.start - segment->p_vaddr),
-             smaller(code.end, segment->p_vaddr + segment->p_filesz) - code.start);
+        keep(kept, segment->p_offset + (range.start - segment->p_vaddr),
+             smaller(range.end, segment->p_vaddr + segment->p_filesz) - range.start);
 }
 
-static void list_parts(struct module *module, const struct stacks *stacks, struct partial *out)
+// Without sections, only reading them tells where unwind data and symbols are.
+static void keep_unwind_data(struct module *module, struct ranges *kept)
 {
-    struct source *source = module->file->source;
-    keep_structure(module->file, &out->kept);
-
-    // Without sections, only reading them tells where unwind data and symbols are.
-    source->log = &out->kept;
+    module->file->source->log = kept;
     OWNED(table) struct table *table = table_new(module);
     OWNED(rule_set) struct rule_set *rules = rule_set_new();
     OWNED(rows) struct rows rows = {.rules = rules};
     table_build_all(table, &rows);
     module_read_all_symbols(module);
-    source->log = NULL;
-
-    const uint64_t entry = module->file->header.e_entry;
-    keep_code(module, (struct range){entry, entry + ENTRY_STUB_SIZE}, &out->kept);
-    vector_each(stack, stacks) {
-        vector_each(frame, &stack->frames) {
-            struct span span;
-            struct symbol symbol;
-            if (!frame->file || frame->file->module != module ||
-                !rows_find(&rows, frame->elf_address, &span) || span.rule != 0)
-                continue;
-            keep_code(module,
-                      module_symbol_at(module, frame->elf_address, &symbol) ? symbol.range
-                                                                            : span.range,
-                      &out->kept);
-        }
-    }
-    ranges_normalize(&out->kept);
+    module->file->source->log = NULL;
 }
 
-void list_essentials(struct module *module, const struct stacks *stacks, struct ranges *out)
+static void list_addresses(const struct module *module, const struct stacks *stacks,
+                           struct numbers *out)
+{
+    vector_each(stack, stacks) {
+        vector_each(frame, &stack->frames) {
+            if (frame->file && frame->file->module == module)
+                vector_push(out, frame->elf_address);
+        }
+    }
+    vector_sort_by_key(out);
+}
+
+static struct error *list_parts(struct module *module, const struct stacks *stacks,
+                                struct partial *out)
+{
+    keep_structure(module->file, &out->kept);
+    keep_unwind_data(module, &out->kept);
+
+    OWNED(vector) struct numbers addresses = {0};
+    OWNED(vector) struct ranges needed = {0};
+    list_addresses(module, stacks, &addresses);
+    if (!module_is_debug_file(module))
+        TRY(list_needed_code(module, &addresses, &needed, &out->functions));
+    vector_each(range, &needed)
+        keep_addresses(module, *range, &out->kept);
+    ranges_normalize(&out->kept);
+    return NULL;
+}
+
+struct error *list_essentials(struct module *module, const struct stacks *stacks,
+                              struct ranges *out)
 {
     OWNED(partial) struct partial partial = {0};
-    list_parts(module, stacks, &partial);
+    TRY(list_parts(module, stacks, &partial));
     vector_each(range, &partial.kept)
         vector_push(out, *range);
+    return NULL;
 }
 
 struct error *trim_module(struct module *module, const struct stacks *stacks, struct source **out)
 {
     OWNED(partial) struct partial partial = {0};
-    list_parts(module, stacks, &partial);
+    TRY(list_parts(module, stacks, &partial));
     return partial_write(module, &partial, out);
 }

@@ -11,4 +11,5 @@ MUST_CHECK struct error *trim_module(struct module *module, const struct stacks 
                                      struct source **out);
 
 // Appends the file offsets that trimming would keep, normalized.
-void list_essentials(struct module *module, const struct stacks *stacks, struct ranges *out);
+MUST_CHECK struct error *list_essentials(struct module *module, const struct stacks *stacks,
+                                         struct ranges *out);

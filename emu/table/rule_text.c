@@ -85,6 +85,8 @@ char *rule_text(const struct rule *rule, const struct arch *arch)
         append_location(&text, arch->registers[rule->saved[i].target].name, &rule->saved[i], arch);
     if (rule->flags & RULE_INTERRUPTS)
         buffer_print(&text, " signal frame");
+    if (rule->flags & RULE_AFTER_CLONE)
+        buffer_print(&text, " or bottom, if %s is 0", arch->registers[arch->calls.result].name);
     return (char *)text.items;
 }
 

@@ -3,19 +3,16 @@
 #include "code/sigreturn.h"
 #include "table/cfi_index.h"
 #include "table/cfi_program.h"
+#include "table/infer.h"
 
 #define MAX_LAYERS 3
-
-struct learned {
-    struct range range;
-    struct rule rule;
-};
 
 struct table {
     struct module *module;
     struct cfi_index *layers[MAX_LAYERS];
     size_t layer_count;
-    struct VECTOR_OF(struct learned) learned; // Sorted and disjoint.
+    struct learned learned;
+    struct inference *inference; // Made on first use.
 };
 
 struct module *table_debug_file(struct module *module)
@@ -30,10 +27,16 @@ static void add_layer(struct table *table, struct cfi_index *index)
         table->layers[table->layer_count++] = index;
 }
 
-struct table *table_new(struct module *module)
+struct table *table_without_cfi(struct module *module)
 {
     struct table *table = NEW(struct table);
     table->module = module;
+    return table;
+}
+
+struct table *table_new(struct module *module)
+{
+    struct table *table = table_without_cfi(module);
     add_layer(table, cfi_index_eh_frame(module));
     add_layer(table, cfi_index_debug_frame(module));
     if (table_debug_file(module))
@@ -47,35 +50,15 @@ void table_free(struct table *table)
         return;
     for (size_t i = 0; i < table->layer_count; i++)
         cfi_index_free(table->layers[i]);
-    free(table->learned.items);
+    inference_free(table->inference);
+    learned_cleanup(&table->learned);
     free(table);
-}
-
-static bool read_code(void *context, uint64_t address, void *out, size_t size)
-{
-    const struct module *module = context;
-    struct reader code;
-    if (failed(elf_file_view(module->file, address, size, &code)))
-        return false;
-    memcpy(out, code.bytes, size);
-    return true;
 }
 
 static struct rule rule_for_loss(enum cfi_record loss, enum rule_source source)
 {
     return loss == CFI_ABSENT ? rule_stop(END_MISSING_DATA, source)
                               : rule_unsupported(REASON_DAMAGED, source);
-}
-
-static void extend_from_learned(const struct table *table, uint64_t end, struct rows *rows)
-{
-    const size_t rank = vector_rank(&table->learned, rows->cursor);
-    for (size_t i = rank ? rank - 1 : 0; i < table->learned.count && rows->cursor < end; i++) {
-        const struct learned *learned = &table->learned.items[i];
-        rows_extend(rows, smaller(learned->range.start, end), NULL);
-        rows_extend(rows, smaller(learned->range.end, end), &learned->rule);
-    }
-    rows_extend(rows, end, NULL);
 }
 
 // One entry of an index. If its FDE cannot be read, it covers all up to the next.
@@ -118,7 +101,7 @@ static bool is_lossy_trampoline(struct table *table, const struct fde *fde)
     const struct arch *arch = table->module->file->arch;
     struct range code;
     return fde->cie->is_signal_frame && arch->distrusts_trampoline_cfi &&
-           sigreturn_find(arch, read_code, table->module, fde->range.end - 1, &code);
+           sigreturn_find_in_module(table->module, fde->range.end - 1, &code);
 }
 
 // A trampoline's FDE should start a little early, to cover its return address less 1.
@@ -126,8 +109,7 @@ static bool is_unpadded_trampoline(struct table *table, const struct fde *fde)
 {
     struct range code;
     return fde->cie->is_signal_frame &&
-           sigreturn_find(table->module->file->arch, read_code, table->module, fde->range.start,
-                          &code) &&
+           sigreturn_find_in_module(table->module, fde->range.start, &code) &&
            code.start == fde->range.start;
 }
 
@@ -136,6 +118,82 @@ static struct rule rule_from_start_of_sigreturn(const struct arch *arch)
     struct rule rule = rule_in_sigreturn(arch);
     rule.flags |= RULE_RETURNED_TO;
     return rule;
+}
+
+// Finds the FDE that covers an address, and the stretch around it that none does.
+static bool locate(const struct table *table, uint64_t address, struct range *function,
+                   struct range *gap)
+{
+    *gap = (struct range){0, UINT64_MAX};
+    for (size_t layer = 0; layer < table->layer_count; layer++) {
+        struct cfi_index *index = table->layers[layer];
+        uint64_t number = cfi_index_rank(index, address);
+        if (number < index->count)
+            gap->end = smaller(gap->end, cfi_index_entry(index, number).start);
+        while (number > 0 && is_empty(index, number - 1))
+            number--;
+        if (number == 0)
+            continue;
+        *function = read_function(index, cfi_index_entry(index, number - 1)).fde.range;
+        if (range_contains(*function, address))
+            return true;
+        gap->start = larger(gap->start, smaller(function->end, address));
+    }
+    return false;
+}
+
+static bool find_described(void *context, uint64_t address, struct range *out)
+{
+    struct range function;
+    struct range gap;
+    const bool found = locate(context, address, &function, &gap);
+    if (found)
+        *out = function;
+    return found;
+}
+
+bool table_describes(struct table *table, uint64_t address, struct range *gap)
+{
+    struct range function;
+    return locate(table, address, &function, gap);
+}
+
+struct error *table_inference(struct table *table, struct inference **out)
+{
+    if (!table->inference)
+        TRY(inference_new(table->module, &table->learned, find_described, table,
+                          &table->inference));
+    *out = table->inference;
+    return NULL;
+}
+
+static bool cfi_says_bottom(const struct cfi_index *index, const struct fde *fde, uint64_t address)
+{
+    OWNED(rule_set) struct rule_set *rules = rule_set_new();
+    OWNED(rows) struct rows rows = {.rules = rules, .cursor = align_down(address, PAGE_SPAN)};
+    if (address >= fde->range.end)
+        return false;
+    rows_extend(&rows, address, NULL);
+    cfi_run(&index->section, fde, address + 1, &rows);
+    return rules->rules.items[row_rule(*vector_last(&rows.packed))].end == END_COMPLETE;
+}
+
+// An entry stub has no caller, whatever its FDE says. Most FDEs say so only after a first
+// instruction that is a landing pad, which takes no decoder to put right; a few never do.
+static void extend_over_entry(struct table *table, const struct cfi_index *index,
+                              const struct fde *fde, uint64_t end, struct rows *rows)
+{
+    const uint64_t entry = table->module->file->header.e_entry;
+    if (fde->range.start != entry || cfi_says_bottom(index, fde, entry))
+        return;
+    const struct rule bottom = rule_stop(END_COMPLETE, SOURCE_CODE);
+    struct inference *inference = NULL;
+    if (cfi_says_bottom(index, fde, entry + LANDING_PAD_SIZE))
+        rows_extend(rows, smaller(end, entry + LANDING_PAD_SIZE), &bottom);
+    else if (module_starts_processes(table->module) &&
+             !failed(table_inference(table, &inference)) && inference->stub.is_recognised &&
+             inference->stub.bottom.items[0].start == entry)
+        rows_extend(rows, smaller(end, inference->stub.bottom.items[0].end), &bottom);
 }
 
 static void extend_from_function(struct table *table, const struct cfi_index *index,
@@ -151,7 +209,9 @@ static void extend_from_function(struct table *table, const struct cfi_index *in
         const struct rule trampoline = rule_in_sigreturn(table->module->file->arch);
         rows_extend(rows, end, &trampoline);
     } else {
-        cfi_run(&index->section, &function->fde, end, rows);
+        extend_over_entry(table, index, &function->fde, end, rows);
+        if (rows->cursor < end)
+            cfi_run(&index->section, &function->fde, end, rows);
     }
 }
 
@@ -162,7 +222,7 @@ static void extend_from_layer(struct table *table, size_t layer, uint64_t end, s
     if (rows->cursor >= end)
         return;
     if (layer == table->layer_count) {
-        extend_from_learned(table, end, rows);
+        learned_extend(&table->learned, end, rows);
         return;
     }
 
@@ -209,18 +269,48 @@ static struct rule rule_for_gap(const struct table *table, uint64_t address)
         if (index->loss != CFI_FDE)
             return rule_for_loss(index->loss, index->section.kind);
     }
-    uint8_t byte;
-    return rule_stop(read_code(table->module, address, &byte, 1) ? END_NO_RULE : END_MISSING_DATA,
-                     SOURCE_NONE);
+    struct reader byte;
+    const bool is_absent = failed(elf_file_view(table->module->file, address, 1, &byte));
+    return rule_stop(is_absent ? END_MISSING_DATA : END_NO_RULE, SOURCE_NONE);
 }
 
-struct range table_examine(struct table *table, uint64_t address)
+// The unwinder looks past every call that ends a function, and mostly finds the nops that align the
+// next. Saying so here spares ordinary cores the loading of a decoder.
+static bool is_alignment(const struct table *table, uint64_t address, struct range gap)
 {
-    const struct arch *arch = table->module->file->arch;
-    struct learned learned = {{address, address + 1}, rule_for_gap(table, address)};
-    if (sigreturn_find(arch, read_code, table->module, address, &learned.range))
-        learned.rule = rule_from_start_of_sigreturn(arch);
-    vector_push(&table->learned, learned);
-    vector_sort_by_key(&table->learned);
-    return learned.range;
+    struct reader bytes;
+    return address == gap.start && gap.end % 8 == 0 && gap.end - gap.start < 16 &&
+           !failed(elf_file_view(table->module->file, address, gap.end - address, &bytes)) &&
+           memchr("\x90\x66\x0f\xcc\x1f", read_u8(&bytes), 5) && read_u8(&bytes) != 0x05;
+}
+
+struct error *table_examine(struct table *table, uint64_t address)
+{
+    struct range gap;
+    if (table_describes(table, address, &gap) || learned_find(&table->learned, address) ||
+        infer_trampoline(table->module, &table->learned, address))
+        return NULL;
+    if (!is_alignment(table, address, gap)) {
+        struct inference *inference = NULL;
+        TRY(table_inference(table, &inference));
+        infer_at(inference, address, gap);
+    }
+    const struct rule none = rule_for_gap(table, address);
+    learned_add(&table->learned, (struct range){address, address + 1}, &none);
+    return NULL;
+}
+
+struct error *table_examine_all(struct table *table)
+{
+    struct inference *inference = NULL;
+    OWNED(rule_set) struct rule_set *rules = rule_set_new();
+    OWNED(rows) struct rows rows = {.rules = rules};
+    table_build_all(table, &rows);
+    TRY(table_inference(table, &inference));
+    struct span_iterator iterator = {0};
+    for (struct span span; rows_next_span(&rows, &iterator, &span);) {
+        if (span.rule == 0)
+            infer_gap(inference, span.range);
+    }
+    return NULL;
 }

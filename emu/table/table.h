@@ -8,11 +8,15 @@
 #include "module/module.h"
 #include "table/rows.h"
 
+struct inference;
 struct table;
 
 // The module must outlive the table. Unwind data that is damaged or absent is no error here: it
 // gives rules that say so.
 struct table *table_new(struct module *module);
+
+// A table that ignores the unwind data, to test inference against it.
+struct table *table_without_cfi(struct module *module);
 
 void table_free(struct table *table);
 DEFINE_CLEANUP(table)
@@ -24,9 +28,19 @@ void table_build(struct table *table, struct range range, struct rows *rows);
 // Appends the rows of all the module's code.
 void table_build_all(struct table *table, struct rows *rows);
 
-// Looks at the code at an address in a gap, after which that address is no longer in one. Returns
-// the range whose rows may have changed.
-struct range table_examine(struct table *table, uint64_t address);
+// Learns from the code what it can of the function at an address in a gap, after which that address
+// is no longer in one. Pages that were built before are out of date. It fails only if Capstone is
+// needed and cannot be loaded.
+MUST_CHECK struct error *table_examine(struct table *table, uint64_t address);
+
+// The same for every function in every gap.
+MUST_CHECK struct error *table_examine_all(struct table *table);
+
+// Whether unwind data covers an address. If not, `gap` is the stretch around it that none does.
+bool table_describes(struct table *table, uint64_t address, struct range *gap);
+
+// What does that learning, which the table owns.
+MUST_CHECK struct error *table_inference(struct table *table, struct inference **out);
 
 // The module's debug file, if that has unwind data; else NULL.
 struct module *table_debug_file(struct module *module);

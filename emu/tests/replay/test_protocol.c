@@ -67,7 +67,9 @@ static void assert_asks(struct host *host, enum end end, enum request_kind kind,
     assert_int_equal(host->request.kind, kind);
     assert_int_equal(host->request.pid, SCENE_PID);
     assert_int_equal(host->request.address, address);
-    assert_true(loader_answer(host->loader, &host->request));
+    bool helped = false;
+    assert_ok(loader_answer(host->loader, &host->request, &helped));
+    assert_true(helped);
 }
 
 static void assert_completes_after_three_requests(struct host *host)

@@ -85,7 +85,8 @@ static char *examined_rule(struct buffer image, uint64_t address)
     OWNED(table) struct table *table = table_new(module);
     OWNED(rule_set) struct rule_set *rules = rule_set_new();
     OWNED(rows) struct rows built = {rules};
-    table_build(table, table_examine(table, address), &built);
+    assert_ok(table_examine(table, address));
+    table_build(table, (struct range){address, address + 1}, &built);
     struct span span;
     for (struct span_iterator at = {0}; rows_next_span(&built, &at, &span);) {
         if (range_contains(span.range, address))

@@ -1,0 +1,157 @@
+#include "check/inference_check.h"
+
+#include "table/infer.h"
+#include "table/table.h"
+
+struct checker {
+    struct module *module;
+    struct rule_set *rules;
+    struct VECTOR_OF(struct span) spans; // From CFI.
+    uint64_t last_listed;                // Function.
+    struct inference_check *out;
+};
+
+static const struct value unknown;
+
+static struct value plus(struct value value, int32_t offset)
+{
+    if (offset == 0)
+        return value;
+    return value.kind == VALUE_SUM ? value_sum(value.base, value.offset + offset) : unknown;
+}
+
+static struct value cfa_value(const struct cfa *cfa, const struct machine *machine, uint64_t pc)
+{
+    const struct value sum =
+        cfa->scale ? unknown : plus(machine->registers[cfa->base], cfa->offset);
+    if (cfa->kind == CFA_PLT)
+        return plus(sum, pc % 16 >= (uint64_t)cfa->addend ? 8 : 0);
+    return cfa->kind == CFA_DEREF ? plus(machine_load(machine, sum), cfa->addend) : sum;
+}
+
+static struct value located(const struct location *location, const struct machine *machine,
+                            struct value cfa)
+{
+    if (location->kind != LOCATION_VALUE && location->kind != LOCATION_SLOT)
+        return unknown;
+    const struct value sum = plus(
+        location->base == BASE_CFA ? cfa : machine->registers[location->base], location->offset);
+    return location->kind == LOCATION_SLOT ? machine_load(machine, sum) : sum;
+}
+
+static bool same_location(const struct location *a, const struct location *b)
+{
+    return a && b ? memcmp(a, b, sizeof *a) == 0 : a == b;
+}
+
+static bool same_value(struct value a, struct value b)
+{
+    return a.kind != VALUE_UNKNOWN && value_equal(a, b);
+}
+
+static bool registers_agree(const struct rule *theirs, const struct rule *ours,
+                            const struct machine *machine, struct value cfa, uint8_t number)
+{
+    const struct location unchanged = {.kind = LOCATION_VALUE,
+                                       .base = number == machine->arch->sp ? BASE_CFA : number};
+    const struct location *a = rule_saved(theirs, number);
+    const struct location *b = rule_saved(ours, number);
+    // Giving a register up contradicts nothing. GCC goes on naming a slot after it is popped.
+    const bool is_popped =
+        a && !b && a->kind == LOCATION_SLOT && machine->slots[number].kind == VALUE_UNKNOWN;
+    return same_location(a, b) || is_popped || (b && b->kind == LOCATION_UNDEFINED) ||
+           same_value(located(a ? a : &unchanged, machine, cfa),
+                      located(b ? b : &unchanged, machine, cfa));
+}
+
+static bool rules_agree(const struct rule *theirs, const struct rule *ours,
+                        const struct machine *machine, uint64_t pc)
+{
+    if (theirs->kind != RULE_STEP || ours->kind != RULE_STEP)
+        return theirs->kind == ours->kind;
+    const struct value cfa = cfa_value(&ours->cfa, machine, pc);
+    if (memcmp(&theirs->cfa, &ours->cfa, sizeof ours->cfa) != 0 &&
+        !same_value(cfa_value(&theirs->cfa, machine, pc), cfa))
+        return false;
+    if (!same_location(&theirs->return_address, &ours->return_address) &&
+        !same_value(located(&theirs->return_address, machine, cfa),
+                    located(&ours->return_address, machine, cfa)))
+        return false;
+    const struct arch *arch = machine->arch;
+    for (uint64_t mask = arch->callee_saved | register_bit(arch->sp); mask; mask &= mask - 1) {
+        if (!registers_agree(theirs, ours, machine, cfa, (uint8_t)__builtin_ctzll(mask)))
+            return false;
+    }
+    return true;
+}
+
+static void compare(void *context, uint64_t function, const struct instruction *instruction,
+                    const struct machine *before, const struct rule *ours)
+{
+    struct checker *checker = context;
+    const size_t rank = vector_rank(&checker->spans, instruction->address);
+    const struct span *span = rank ? &checker->spans.items[rank - 1] : NULL;
+    if (!span || instruction->address >= span->range.end || instruction->is_padding)
+        return;
+    const struct rule *theirs = &checker->rules->rules.items[span->rule];
+    if (rules_agree(theirs, ours, before, instruction->address))
+        return;
+
+    struct table_check *contradictions = &checker->out->contradictions;
+    contradictions->difference_count++;
+    if (function == checker->last_listed)
+        return;
+    checker->last_listed = function;
+    OWNED(heap) char *inferred = rule_text(ours, before->arch);
+    OWNED(heap) char *described = rule_text(theirs, before->arch);
+    vector_push(
+        &contradictions->differences,
+        (struct table_difference){instruction->address,
+                                  format("inferred %s, but CFI has %s", inferred, described)});
+}
+
+static void read_cfi(struct checker *checker)
+{
+    OWNED(table) struct table *table = table_new(checker->module);
+    OWNED(rows) struct rows rows = {.rules = checker->rules};
+    table_build_all(table, &rows);
+    struct span_iterator iterator = {0};
+    for (struct span span; rows_next_span(&rows, &iterator, &span);) {
+        const struct rule *rule = &checker->rules->rules.items[span.rule];
+        if (rule->source != SOURCE_CODE && (rule->kind == RULE_STEP || rule->end == END_COMPLETE))
+            vector_push(&checker->spans, span);
+    }
+}
+
+static void count_instructions(const struct checker *checker, const struct inference *inference)
+{
+    uint64_t address = 0;
+    vector_each(span, &checker->spans) {
+        for (address = larger(address, span->range.start); address < span->range.end;) {
+            const struct instruction *instruction = code_at(inference->code, address);
+            if (instruction && !instruction->is_padding) {
+                checker->out->described++;
+                checker->out->inferred += learned_find(inference->learned, address) != NULL;
+            }
+            address += instruction ? instruction->size : 1;
+        }
+        code_forget(inference->code);
+    }
+}
+
+struct error *inference_check(struct module *module, struct inference_check *out)
+{
+    OWNED(rule_set) struct rule_set *rules = rule_set_new();
+    OWNED(table) struct table *table = table_without_cfi(module);
+    struct inference *inference = NULL;
+    TRY(table_inference(table, &inference));
+
+    struct checker checker = {module, rules, .out = out};
+    read_cfi(&checker);
+    inference->observe = compare;
+    inference->observer_context = &checker;
+    struct error *error = table_examine_all(table);
+    count_instructions(&checker, inference);
+    free(checker.spans.items);
+    return error;
+}

@@ -1,0 +1,192 @@
+#include "code/entry.h"
+
+#include "code/function.h"
+#include "code/probe.h"
+#include "module/symbols.h"
+
+#define MAX_STUB_INSTRUCTIONS 128
+
+// glibc's stubs pass argc and argv. musl's and the loaders' pass the stack pointer itself, which in
+// a function would be the address of its return address, or of its caller's frame.
+static bool takes_initial_stack(const struct machine *machine)
+{
+    const struct arch *arch = machine->arch;
+    const uint8_t link = link_register(arch);
+    const struct value argc =
+        link == arch->pc ? value_sum(link, 0) : (struct value){VALUE_LOADED, arch->sp, 0};
+    bool passes_argc = false;
+    bool passes_argv = false;
+    for (size_t i = 0; i < COUNT_OF(arch->calls.arguments); i++) {
+        const struct value argument = machine->registers[arch->calls.arguments[i]];
+        passes_argc |= value_equal(argument, argc);
+        passes_argv |= value_equal(argument, value_sum(arch->sp, 8));
+    }
+    const bool passes_sp =
+        value_equal(machine->registers[arch->calls.arguments[0]], value_sum(arch->sp, 0));
+    return passes_sp || (passes_argc && passes_argv);
+}
+
+static bool can_return(const struct instruction *instruction, const struct machine *machine)
+{
+    const uint8_t link = link_register(machine->arch);
+    if (link == machine->arch->pc)
+        return false; // Whether it does shows after the call.
+    return machine->slots[link].kind != VALUE_UNKNOWN ||
+           (instruction->flow == FLOW_JUMP &&
+            value_equal(machine->registers[link], value_sum(link, 0)));
+}
+
+static void add_instruction(struct entry_stub *stub, const struct instruction *instruction)
+{
+    ranges_add(&stub->bottom, instruction->address, instruction_end(instruction));
+    if (instruction->flow == FLOW_CALL)
+        vector_push(&stub->calls, instruction->address);
+}
+
+// Runs up to the call or jump that passes the stack on, and returns it.
+static const struct instruction *find_departure(struct code *code, struct machine *machine,
+                                                struct entry_stub *stub)
+{
+    uint64_t address = code->module->file->header.e_entry;
+    while (stub->visited.count < MAX_STUB_INSTRUCTIONS) {
+        vector_push(&stub->visited, address);
+        const struct instruction *instruction = code_at(code, address);
+        const enum flow flow = instruction ? instruction->flow : FLOW_TRAP;
+        if (flow == FLOW_TRAP || flow == FLOW_RETURN) {
+            stub->objection =
+                flow == FLOW_RETURN ? "it returns" : "execution cannot go on from here";
+            return NULL;
+        }
+        add_instruction(stub, instruction);
+        if ((flow == FLOW_CALL || flow == FLOW_JUMP) && takes_initial_stack(machine)) {
+            stub->objection = can_return(instruction, machine) ? "it keeps a return address" : NULL;
+            return stub->objection ? NULL : instruction;
+        }
+        if (flow == FLOW_CALL || instruction->is_indirect) {
+            stub->objection = "it passes neither the initial stack pointer nor argc and argv";
+            return NULL;
+        }
+        machine_run(machine, instruction);
+        address = flow == FLOW_JUMP ? instruction->target : instruction_end(instruction);
+    }
+    stub->objection = "it is too long";
+    return NULL;
+}
+
+// A loader's stub goes on to run constructors, then jumps to what its first call returned. Its
+// branches all rejoin, so the instructions are taken as they lie.
+static bool add_hand_over(struct code *code, const struct instruction *call, struct machine machine,
+                          struct entry_stub *stub)
+{
+    machine_run(&machine, call);
+    const struct value program = machine.registers[code->arch->calls.result];
+    const struct instruction *rest[MAX_STUB_INSTRUCTIONS];
+    const struct instruction *last = call;
+    for (size_t count = 0; count < COUNT_OF(rest); count++) {
+        last = rest[count] = code_at(code, instruction_end(last));
+        if (!last || last->flow == FLOW_RETURN || last->flow == FLOW_TRAP)
+            return false;
+        machine_run(&machine, last);
+        if (last->flow != FLOW_JUMP || !last->is_indirect)
+            continue;
+        if (!value_equal(machine.registers[last->through], program))
+            return false;
+        for (size_t i = 0; i <= count; i++) {
+            add_instruction(stub, rest[i]);
+            vector_push(&stub->visited, rest[i]->address);
+        }
+        return true;
+    }
+    return false;
+}
+
+// glibc follows its call with a trap or a call to abort, should it return after all.
+static bool add_backstop(struct code *code, const struct instruction *call, struct entry_stub *stub)
+{
+    const struct instruction *next = code_at(code, instruction_end(call));
+    const bool calls_abort =
+        next && next->flow == FLOW_CALL && link_register(code->arch) != code->arch->pc;
+    if (!next || next->is_padding || (next->flow != FLOW_TRAP && !calls_abort))
+        return false;
+    add_instruction(stub, next);
+    vector_push(&stub->visited, next->address);
+    return true;
+}
+
+static void add_to_extent(void *context, const struct instruction *instruction,
+                          const struct machine *before)
+{
+    (void)before;
+    struct range *extent = context;
+    if (instruction->address >= extent->start && instruction->address < extent->end + 64)
+        extent->end = larger(extent->end, instruction_end(instruction));
+}
+
+static enum evidence never_joins(void *context, uint64_t address, const struct machine *machine)
+{
+    (void)context, (void)address, (void)machine;
+    return EVIDENCE_NONE;
+}
+
+static bool returns_after(struct code *code, const struct instruction *call, struct machine machine)
+{
+    machine_run(&machine, call);
+    return !machine_is_balanced(&machine) &&
+           probe_state(code, instruction_end(call), &machine, never_joins, NULL) == EVIDENCE_FOR;
+}
+
+void entry_stub_find(struct code *code, struct entry_stub *out)
+{
+    struct machine machine = machine_at_entry(code->arch);
+    const struct instruction *departure = find_departure(code, &machine, out);
+    if (departure && departure->flow == FLOW_CALL && returns_after(code, departure, machine))
+        out->objection = "it returns after this call";
+    if (!departure || out->objection) {
+        out->bottom.count = out->calls.count = 0;
+        return;
+    }
+
+    out->is_recognised = true;
+    const uint8_t link = link_register(code->arch);
+    out->leaves_zero_link = departure->flow == FLOW_JUMP && link != code->arch->pc &&
+                            value_equal(machine.registers[link], value_sum(REGISTER_NONE, 0));
+    const bool is_whole =
+        departure->flow == FLOW_CALL &&
+        (add_backstop(code, departure, out) || add_hand_over(code, departure, machine, out));
+    ranges_normalize(&out->bottom);
+    vector_each(range, &out->bottom)
+        vector_push(&out->ranges, *range);
+
+    // musl writes the second half in C, as _start_c.
+    const uint8_t first_argument = code->arch->calls.arguments[0];
+    struct range half = {departure->target, departure->target};
+    if (!is_whole && !departure->is_indirect &&
+        value_is_from(machine.registers[first_argument], code->arch->sp) &&
+        function_analyse(code, half.start, add_to_extent, &half))
+        ranges_add(&out->ranges, half.start, half.end);
+    ranges_normalize(&out->ranges);
+}
+
+void entry_stub_cleanup(struct entry_stub *stub)
+{
+    free(stub->bottom.items);
+    free(stub->calls.items);
+    free(stub->ranges.items);
+    free(stub->visited.items);
+}
+
+bool module_starts_processes(struct module *module)
+{
+    const struct elf_file *file = module->file;
+    if (!file->header.e_entry)
+        return false;
+    if (file->header.e_type == ET_EXEC || module_dynamic(module, DT_FLAGS_1) & DF_1_PIE)
+        return true;
+    if (elf_file_segment(file, PT_INTERP))
+        return !module_dynamic(module, DT_SONAME);
+
+    // A loader depends on nothing, and has the function in which debuggers wait for libraries.
+    struct symbol hook;
+    return !module_dynamic(module, DT_NEEDED) &&
+           module_symbol_named(module, "_dl_debug_state", &hook);
+}

@@ -1,0 +1,112 @@
+// One machine instruction, reduced to what it does to control flow, the general registers and the
+// stack. Registers go by their DWARF numbers.
+
+#pragma once
+
+#include "base/arch.h"
+
+#define MAX_INSTRUCTION_SIZE 15
+#define MAX_OPERATIONS 4
+
+#define REGISTER_TEMPORARY MAX_REGISTERS // Holds a value within one instruction.
+#define REGISTER_NONE 0xff               // As a source it is 0; as a stored value, unknown.
+
+enum flow {
+    FLOW_NEXT,
+    FLOW_JUMP,
+    FLOW_BRANCH, // To the target or to the next instruction.
+    FLOW_CALL,
+    FLOW_RETURN,
+    FLOW_SYSCALL,
+    FLOW_TRAP, // Execution does not go on.
+};
+
+// When a branch is taken, as far as the last comparison goes.
+enum condition {
+    CONDITION_OTHER,
+    CONDITION_EQUAL,
+    CONDITION_UNEQUAL,
+    CONDITION_STRICT, // Less, or greater: never when equal.
+};
+
+enum operation_kind {
+    OPERATION_ADD,     // to = from + other * scale + value
+    OPERATION_AND,     // to = from & value
+    OPERATION_INSERT,  // to = to & ~scale | value
+    OPERATION_LOAD,    // to = the 8 bytes at from + value
+    OPERATION_STORE,   // the `scale` bytes at from + value = other
+    OPERATION_COMPARE, // from with other
+};
+
+struct operation {
+    uint8_t kind;
+    uint8_t to;
+    uint8_t from;
+    uint8_t other;
+    bool is_32_bit;
+    int64_t value;
+    int64_t scale;
+};
+
+struct instruction {
+    uint64_t address;
+    uint8_t size;
+    enum flow flow;
+    enum condition condition;
+    bool is_padding;
+
+    // A jump or a call goes to `target`, or if it is indirect, to the value of `through`.
+    bool is_indirect;
+    uint8_t through;
+    uint64_t target;
+    uint64_t table; // The fixed address that an indirect one indexes, if any.
+
+    // The operations happen in order; then the clobbered registers become unknown. A call's own
+    // effect on the stack or the link register is not among them.
+    uint8_t operation_count;
+    struct operation operations[MAX_OPERATIONS];
+    uint64_t clobbered;
+    uint64_t dereferenced; // Registers that it takes a memory address from.
+};
+
+static inline uint64_t instruction_end(const struct instruction *instruction)
+{
+    return instruction->address + instruction->size;
+}
+
+static inline uint64_t register_bit(uint32_t number)
+{
+    return number < 64 ? UINT64_C(1) << number : 0;
+}
+
+// For the lifters.
+
+static inline void emit(struct instruction *instruction, struct operation operation)
+{
+    instruction->operations[instruction->operation_count++] = operation;
+}
+
+static inline void emit_add(struct instruction *instruction, uint8_t to, uint8_t from,
+                            int64_t value)
+{
+    emit(instruction, (struct operation){OPERATION_ADD, to, from, REGISTER_NONE, .value = value});
+}
+
+static inline void emit_load(struct instruction *instruction, uint8_t to, uint8_t from,
+                             int64_t value)
+{
+    emit(instruction, (struct operation){OPERATION_LOAD, to, from, REGISTER_NONE, .value = value});
+}
+
+static inline void emit_store(struct instruction *instruction, uint8_t from, int64_t value,
+                              int64_t size, uint8_t stored)
+{
+    emit(instruction,
+         (struct operation){OPERATION_STORE, REGISTER_NONE, from, stored, false, value, size});
+}
+
+static inline void emit_compare(struct instruction *instruction, uint8_t from, uint8_t other)
+{
+    emit(instruction,
+         (struct operation){OPERATION_COMPARE, REGISTER_NONE, from, other, .value = 0});
+}

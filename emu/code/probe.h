@@ -1,0 +1,34 @@
+// Tests a guess at the state in which some code is entered, by running a little of it.
+//
+// The stack pointer moves by fixed amounts, so a path that ends in a balanced return, or that joins
+// code whose state is known, leaves just one possibility for where it started.
+
+#pragma once
+
+#include "code/code.h"
+#include "code/machine.h"
+
+enum evidence {
+    EVIDENCE_AGAINST,
+    EVIDENCE_NONE,
+    EVIDENCE_FOR,
+};
+
+// Says what reaching an address in a state proves; EVIDENCE_NONE if the address is not known.
+typedef enum evidence join_test(void *context, uint64_t address, const struct machine *machine);
+
+// Does a function start here? A well-formed first call counts as much as a return. If `lowest` is
+// not NULL, it becomes the lowest address visited.
+enum evidence probe_entry(struct code *code, uint64_t address, uint64_t *lowest);
+
+// Is the code here entered in this state?
+enum evidence probe_state(struct code *code, uint64_t address, const struct machine *machine,
+                          join_test *join, void *context);
+
+// Whether an indirect jump that has just been run goes through a fixed slot, as PLT entries do, and
+// so to a function and not within one.
+bool jumps_through_slot(const struct instruction *instruction, const struct machine *after);
+
+// Whether a function starts at an address that no known code falls or jumps into: its code proves
+// it, or at least allows it and a symbol, a call or a pointer says so.
+bool starts_function(struct code *code, uint64_t address);

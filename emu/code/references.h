@@ -1,0 +1,25 @@
+// Which instructions call, jump to or take the address of a place in a module's code.
+//
+// Decoding a whole module would take too long, so they are found by their bytes, and each is
+// confirmed by decoding only when it is asked about.
+
+#pragma once
+
+#include "code/code.h"
+
+enum reference_kind {
+    REFERENCE_CALL = 1 << 0,
+    REFERENCE_JUMP = 1 << 1, // On x86-64, only with a 32-bit offset.
+    REFERENCE_ADDRESS = 1 << 2,
+};
+
+// Appends the addresses of at most `limit` instructions that refer to the target in these ways.
+void references_to(struct code *code, uint64_t target, uint32_t kinds, size_t limit,
+                   struct numbers *out);
+
+bool is_referred_to(struct code *code, uint64_t target, uint32_t kinds);
+
+// The highest target of a call within a range, or else its start.
+uint64_t last_call_target(struct code *code, struct range range);
+
+void references_free(struct references *references);

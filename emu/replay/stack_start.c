@@ -1,0 +1,55 @@
+#include "replay/stack_start.h"
+
+#include "code/entry.h"
+#include "code/machine.h"
+#include "snapshot/files.h"
+
+static bool read_word(struct snapshot *snapshot, uint64_t address, uint64_t *out)
+{
+    return snapshot_read_captured(snapshot, address, out, sizeof *out);
+}
+
+// The kernel leaves argc, the pointers of argv and of the environment, and the auxiliary vector.
+// A program may have repointed some of its variables, but to nothing like a count.
+static bool is_argument_vector(struct snapshot *snapshot, uint64_t sp)
+{
+    const uint64_t strings = snapshot_auxv(snapshot, AT_RANDOM);
+    const struct region *stack = snapshot_region_at(snapshot, sp);
+    uint64_t argc = 0;
+    uint64_t word = 0;
+    if (!stack || !range_contains((struct range){sp, stack->range.end}, strings) ||
+        !read_word(snapshot, sp, &argc) || argc == 0 || argc > (strings - sp) / sizeof word ||
+        !read_word(snapshot, sp + (argc + 1) * sizeof word, &word) || word != 0)
+        return false;
+
+    struct reader auxv = reader_of(snapshot->auxv.items, snapshot->auxv.count, 0);
+    const uint64_t first_type = read_u64(&auxv);
+    for (uint64_t at = sp + sizeof word; at < strings && read_word(snapshot, at, &word);
+         at += sizeof word) {
+        if (word != 0 && word < MEMORY_PAGE)
+            return word == first_type && at > sp + (argc + 1) * sizeof word;
+    }
+    return false;
+}
+
+static bool leaves_zero_link(struct snapshot *snapshot, uint64_t address)
+{
+    const struct region *region = address ? snapshot_region_at(snapshot, address) : NULL;
+    struct module *module =
+        region && region->file ? snapshot_code_module(snapshot, region->file) : NULL;
+    OWNED(code) struct code *code = NULL;
+    OWNED(entry_stub) struct entry_stub stub = {0};
+    if (module && !failed(code_new(module, &code)))
+        entry_stub_find(code, &stub);
+    return stub.leaves_zero_link;
+}
+
+bool is_stack_start(struct snapshot *snapshot, uint64_t sp)
+{
+    if (link_register(snapshot->arch) == snapshot->arch->pc)
+        return false;
+    // A loader that is run as a command drops its own name, and the stub then aligns the pointer.
+    return (is_argument_vector(snapshot, sp) || is_argument_vector(snapshot, sp + sizeof sp)) &&
+           (leaves_zero_link(snapshot, snapshot_auxv(snapshot, AT_ENTRY)) ||
+            leaves_zero_link(snapshot, snapshot_auxv(snapshot, AT_BASE)));
+}

@@ -1,0 +1,64 @@
+#include "table/entry_verdict.h"
+
+#include "table/infer.h"
+
+const char *entry_verdict_name(enum entry_verdict verdict)
+{
+    static const char *const names[] = {"cfi", "stub", "unrecognised", "none"};
+    return names[verdict];
+}
+
+static bool cfi_ends_stack_at(struct table *table, uint64_t address)
+{
+    OWNED(rule_set) struct rule_set *rules = rule_set_new();
+    OWNED(rows) struct rows rows = {.rules = rules};
+    table_build(table, (struct range){address, address + 1}, &rows);
+    struct span span;
+    if (!rows_find(&rows, address, &span))
+        return false;
+    const struct rule *rule = &rules->rules.items[span.rule];
+    return rule->end == END_COMPLETE && rule->source != SOURCE_CODE;
+}
+
+// It is at the stub's calls that other frames return. One that only jumps is never returned to.
+static bool cfi_ends_stack(struct table *table, const struct entry_stub *stub, uint64_t entry)
+{
+    vector_each(call, &stub->calls) {
+        if (!cfi_ends_stack_at(table, *call))
+            return false;
+    }
+    return stub->calls.count > 0 || cfi_ends_stack_at(table, entry + LANDING_PAD_SIZE);
+}
+
+struct error *entry_report(struct module *module, struct entry_report *out)
+{
+    const uint64_t entry = module->file->header.e_entry;
+    *out = (struct entry_report){.verdict = ENTRY_NONE};
+    if (!entry)
+        return NULL;
+    struct inference *inference = NULL;
+    out->table = table_new(module);
+    TRY(table_inference(out->table, &inference));
+    out->code = inference->code;
+    out->stub = &inference->stub;
+
+    struct named_function described;
+    vector_each(range, &out->stub->ranges)
+        vector_push(&out->ranges, *range);
+    if (cfi_ends_stack(out->table, out->stub, entry)) {
+        out->verdict = ENTRY_CFI;
+        if (out->ranges.count == 0 && code_named_function(out->code, entry, &described))
+            vector_push(&out->ranges, described.range);
+    } else if (out->stub->is_recognised) {
+        out->verdict = ENTRY_STUB;
+    } else if (module_starts_processes(module)) {
+        out->verdict = ENTRY_UNRECOGNISED;
+    }
+    return NULL;
+}
+
+void entry_report_cleanup(struct entry_report *report)
+{
+    table_free(report->table);
+    free(report->ranges.items);
+}

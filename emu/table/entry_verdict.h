@@ -1,0 +1,28 @@
+// Whether stacks that start at a module's entry address will end there as they should.
+
+#pragma once
+
+#include "code/entry.h"
+#include "table/table.h"
+
+enum entry_verdict {
+    ENTRY_CFI,          // The module's own unwind data ends the stack.
+    ENTRY_STUB,         // It does not, but the stub is recognised.
+    ENTRY_UNRECOGNISED, // Neither, though processes start here.
+    ENTRY_NONE,         // It has no process entry code.
+    ENTRY_VERDICTS,
+};
+
+const char *entry_verdict_name(enum entry_verdict verdict);
+
+struct entry_report {
+    enum entry_verdict verdict;
+    struct ranges ranges;
+    struct table *table;           // Owns the two below.
+    struct code *code;             // NULL if the module has no entry address.
+    const struct entry_stub *stub; // Likewise.
+};
+
+MUST_CHECK struct error *entry_report(struct module *module, struct entry_report *out);
+
+void entry_report_cleanup(struct entry_report *report);

@@ -1,0 +1,87 @@
+#include "table/learned.h"
+
+// Sorted and disjoint. Keeping them by page makes adding one cheap however many there are.
+struct learned_page VECTOR_OF(struct span);
+
+static struct learned_page *page_at(const struct learned *learned, uint64_t address)
+{
+    const uint64_t number = address >> PAGE_BITS;
+    const size_t *index = hash_map_find(&learned->by_page, &number, sizeof number);
+    return index ? &learned->pages.items[*index] : NULL;
+}
+
+static void add_within_page(struct learned *learned, struct span span)
+{
+    if (!page_at(learned, span.range.start)) {
+        const uint64_t number = span.range.start >> PAGE_BITS;
+        learned->by_page.value_size = sizeof(size_t);
+        *(size_t *)hash_map_insert(&learned->by_page, &number, sizeof number) =
+            learned->pages.count;
+        vector_push(&learned->pages, (struct learned_page){0});
+    }
+    struct learned_page *page = page_at(learned, span.range.start);
+    for (uint64_t start = span.range.start; start < span.range.end;) {
+        const size_t rank = vector_rank(page, start);
+        struct span *before = rank ? &page->items[rank - 1] : NULL;
+        const uint64_t end = rank < page->count
+                                 ? smaller(span.range.end, page->items[rank].range.start)
+                                 : span.range.end;
+        if (before && start < before->range.end) {
+            start = before->range.end;
+        } else if (before && start == before->range.end && before->rule == span.rule) {
+            start = before->range.end = end;
+        } else {
+            vector_reserve(page, 1);
+            memmove(&page->items[rank + 1], &page->items[rank],
+                    (page->count++ - rank) * sizeof span);
+            page->items[rank] = (struct span){{start, end}, span.rule};
+            start = end;
+        }
+    }
+}
+
+void learned_add(struct learned *learned, struct range range, const struct rule *rule)
+{
+    if (!learned->rules)
+        learned->rules = rule_set_new();
+    const uint32_t index = rule_set_intern(learned->rules, rule);
+    for (uint64_t start = range.start, end; start < range.end; start = end) {
+        end = start + smaller(range.end - start, PAGE_SPAN - start % PAGE_SPAN);
+        add_within_page(learned, (struct span){{start, end}, index});
+    }
+}
+
+const struct rule *learned_find(const struct learned *learned, uint64_t address)
+{
+    const struct learned_page *page = page_at(learned, address);
+    const size_t rank = page ? vector_rank(page, address) : 0;
+    if (rank == 0 || address >= page->items[rank - 1].range.end)
+        return NULL;
+    return &learned->rules->rules.items[page->items[rank - 1].rule];
+}
+
+void learned_extend(const struct learned *learned, uint64_t end, struct rows *rows)
+{
+    while (rows->cursor < end) {
+        const uint64_t stop =
+            rows->cursor + smaller(end - rows->cursor, PAGE_SPAN - rows->cursor % PAGE_SPAN);
+        const struct learned_page *page = page_at(learned, rows->cursor);
+        const size_t rank = page ? vector_rank(page, rows->cursor) : 0;
+        for (size_t i = rank ? rank - 1 : 0; page && i < page->count && rows->cursor < stop; i++) {
+            const struct span *span = &page->items[i];
+            rows_extend(rows, smaller(span->range.start, stop), NULL);
+            rows_extend(rows, smaller(span->range.end, stop),
+                        &learned->rules->rules.items[span->rule]);
+        }
+        rows_extend(rows, stop, NULL);
+    }
+}
+
+void learned_cleanup(struct learned *learned)
+{
+    vector_each(page, &learned->pages)
+        free(page->items);
+    free(learned->pages.items);
+    hash_map_cleanup(&learned->by_page);
+    rule_set_free(learned->rules);
+}

@@ -1,0 +1,10 @@
+// From what the abstract interpreter knows at an instruction to the rule for it.
+
+#pragma once
+
+#include "code/code.h"
+#include "code/machine.h"
+
+// False if the state does not say where the caller is.
+bool rule_from_state(struct code *code, const struct instruction *instruction,
+                     const struct machine *before, struct rule *out);
