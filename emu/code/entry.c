@@ -122,17 +122,11 @@ static void add_to_extent(void *context, const struct instruction *instruction,
         extent->end = larger(extent->end, instruction_end(instruction));
 }
 
-static enum evidence never_joins(void *context, uint64_t address, const struct machine *machine)
-{
-    (void)context, (void)address, (void)machine;
-    return EVIDENCE_NONE;
-}
-
 static bool returns_after(struct code *code, const struct instruction *call, struct machine machine)
 {
     machine_run(&machine, call);
     return !machine_is_balanced(&machine) &&
-           probe_state(code, instruction_end(call), &machine, never_joins, NULL) == EVIDENCE_FOR;
+           probe_return(code, instruction_end(call), &machine) == EVIDENCE_FOR;
 }
 
 void entry_stub_find(struct code *code, struct entry_stub *out)

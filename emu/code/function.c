@@ -18,6 +18,7 @@
 
 #define MAX_RESTARTS 16
 #define MAX_SEEDS 8
+#define MAX_JUMPS_TESTED 8
 
 // How far apart two pieces of one function can be, when only their distance says that they are one.
 #define MAX_HOLE 4096
@@ -37,6 +38,7 @@ struct edge {
     uint64_t via;
     bool is_jump;
     struct machine machine;
+    uint64_t callee; // Of a direct call.
 };
 
 struct seed {
@@ -180,25 +182,26 @@ static bool run_instruction(struct analysis *analysis, const struct instruction 
     if (may_not_return) {
         if (instruction->flow == FLOW_CALL)
             add_seed(analysis, machine, false);
-        vector_push(
-            &analysis->doubtful,
-            (struct edge){next, code_skip_padding(analysis->code, next), via, false, *machine});
+        vector_push(&analysis->doubtful,
+                    (struct edge){next, code_skip_padding(analysis->code, next), via, false,
+                                  *machine, instruction->target});
         return false;
     }
     if (instruction->flow == FLOW_RETURN && is_bad_return(machine))
         fail(analysis, via);
-    if (instruction->is_indirect) {
+    uint64_t target = 0;
+    const bool has_target = known_target(instruction, machine, &target);
+    if (instruction->is_indirect && !has_target) {
         follow_indirect_jump(analysis, instruction, machine, via);
-    } else if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH) {
+    } else if (has_target) {
         struct machine taken = *machine;
         machine_branch(&taken, instruction, true);
         machine_branch(machine, instruction, false);
-        const uint64_t target = instruction->target;
         const bool may_leave =
             instruction->flow == FLOW_JUMP || target < analysis->start || target - next > MAX_HOLE;
         if (may_leave && machine_is_balanced(&taken) && !range_contains(analysis->named, target) &&
             !node_at(analysis, target))
-            vector_push(&analysis->doubtful, (struct edge){next, target, via, true, taken});
+            vector_push(&analysis->doubtful, (struct edge){next, target, via, true, taken, 0});
         else
             flow_to(analysis, target, &taken, via);
     }
@@ -255,15 +258,34 @@ static enum evidence test_join(void *context, uint64_t address, const struct mac
     return same_frame(node, machine) ? EVIDENCE_FOR : EVIDENCE_AGAINST;
 }
 
+struct loop_test {
+    struct analysis *analysis;
+    struct numbers sources; // Of jumps to where the probe starts.
+};
+
+static enum evidence test_join_or_loop(void *context, uint64_t address,
+                                       const struct machine *machine)
+{
+    const struct loop_test *test = context;
+    return numbers_contain(&test->sources, address) ? EVIDENCE_FOR
+                                                    : test_join(test->analysis, address, machine);
+}
+
 // The cold parts of many functions lie side by side, and most end in a call that does not return.
-// The next is entered only by jumps from its own function.
+// Then the next has nothing to show for being ours, and is jumped to from its own function.
 static bool leads_to_foreign_part(struct analysis *analysis, const struct edge *edge)
 {
-    if (edge->to > analysis->start && edge->to <= analysis->end + MAX_HOLE)
-        return false;
-    return probe_state(analysis->code, edge->to, &edge->machine, test_join, analysis) ==
-               EVIDENCE_AGAINST ||
-           is_referred_to(analysis->code, edge->to, REFERENCE_JUMP);
+    struct code *code = analysis->code;
+    struct loop_test test = {.analysis = analysis};
+    references_to(code, edge->to, REFERENCE_JUMP, MAX_JUMPS_TESTED, &test.sources);
+    const enum evidence evidence =
+        probe_state(code, edge->to, &edge->machine, test_join_or_loop, &test);
+    const bool is_jumped_to = test.sources.count > 0;
+    free(test.sources.items);
+
+    const bool is_far = edge->to < analysis->start || edge->to > analysis->end + MAX_HOLE;
+    return evidence != EVIDENCE_FOR && (is_jumped_to || (is_far && evidence == EVIDENCE_AGAINST) ||
+                                        (edge->callee && never_returns(code, edge->callee)));
 }
 
 static bool falls_out(struct analysis *analysis, const struct edge *edge)
@@ -374,7 +396,7 @@ static void adopt_blocks(struct analysis *analysis)
         if (seed) {
             flow_to(analysis, address, seed, address + 1);
             settle(analysis);
-        } else if (is_inside) {
+        } else if (analysis->named.end || (is_inside && !starts_function(code, address))) {
             address = skip_block(code, address);
         } else {
             return;

@@ -253,6 +253,11 @@ void lift_amd64(const cs_insn *decoded, const uint16_t *written, size_t written_
 {
     const cs_x86 *detail = &decoded->detail->x86;
     out->size = (uint8_t)decoded->size;
+    if (decoded->size == 2 && decoded->bytes[0] == 0 && decoded->bytes[1] == 0) {
+        // Zeros fill space. No compiler writes `add %al, (%rax)`.
+        *out = (struct instruction){out->address, .size = 1, .flow = FLOW_TRAP, .is_padding = true};
+        return;
+    }
     for (size_t i = 0; i < detail->op_count; i++)
         out->dereferenced |= register_bit(place_of(out, &detail->operands[i]).base);
     if (lift_exactly(decoded, out))

@@ -17,13 +17,22 @@ struct probe {
     struct numbers seen; // Targets of jumps.
     uint32_t steps;
     uint64_t lowest;
+    bool is_cut_short; // Some path goes on where it could not be followed.
+    bool seems_framed; // It uses a frame that it has not made, or calls as if it had one.
 };
 
 bool jumps_through_slot(const struct instruction *instruction, const struct machine *after)
 {
     const struct value target = after->registers[instruction->through];
-    return target.base == REGISTER_NONE &&
-           (target.kind == VALUE_LOADED || target.kind == VALUE_SUM);
+    return target.kind == VALUE_LOADED && target.base == REGISTER_NONE;
+}
+
+bool known_target(const struct instruction *instruction, const struct machine *after, uint64_t *out)
+{
+    const struct value through = after->registers[instruction->through];
+    *out = instruction->is_indirect ? (uint64_t)through.offset : instruction->target;
+    return (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH) &&
+           (!instruction->is_indirect || value_is_from(through, REGISTER_NONE));
 }
 
 // A function may keep its caller's callee-saved registers, but has no business with what they point
@@ -80,6 +89,7 @@ static enum evidence follow(struct probe *probe, struct path path)
         const enum evidence joined =
             probe->join ? probe->join(probe->context, address, machine) : EVIDENCE_NONE;
         const struct instruction *instruction = code_at(probe->code, address);
+        probe->is_cut_short |= !instruction;
         if (joined != EVIDENCE_NONE || !instruction)
             return joined;
         probe->lowest = smaller(probe->lowest, address);
@@ -87,19 +97,27 @@ static enum evidence follow(struct probe *probe, struct path path)
         if (breaks_convention(instruction, machine) ||
             (flow == FLOW_SYSCALL && machine_calls_system(machine, calls->rt_sigreturn)))
             return EVIDENCE_AGAINST;
+        const uint8_t sp = machine->arch->sp;
+        probe->seems_framed |=
+            flow == FLOW_CALL || (instruction->dereferenced & register_bit(sp) &&
+                                  value_equal(machine->registers[sp], value_sum(sp, 0)));
         if (flow == FLOW_CALL && !probe->join)
             return is_well_formed_call(machine) ? EVIDENCE_FOR : EVIDENCE_NONE;
         if (flow == FLOW_TRAP || (flow == FLOW_SYSCALL && machine_exits(machine)))
             break;
 
         machine_run(machine, instruction);
-        if (flow == FLOW_RETURN || (flow == FLOW_JUMP && instruction->is_indirect))
+        uint64_t target = 0;
+        const bool has_target = known_target(instruction, machine, &target);
+        if (flow == FLOW_RETURN || (flow == FLOW_JUMP && !has_target)) {
+            probe->is_cut_short = true;
             return judge_exit(instruction, machine);
-        if (flow == FLOW_JUMP || flow == FLOW_BRANCH) {
+        }
+        if (has_target) {
             struct machine taken = *machine;
             machine_branch(&taken, instruction, true);
             machine_branch(machine, instruction, false);
-            add_path(probe, instruction->target, &taken);
+            add_path(probe, target, &taken);
         }
         address = instruction_end(instruction);
         if (flow == FLOW_JUMP || machine->lineage == LINEAGE_CHILD ||
@@ -142,15 +160,38 @@ enum evidence probe_state(struct code *code, uint64_t address, const struct mach
     return run(&probe, address, machine);
 }
 
+static enum evidence never_joins(void *context, uint64_t address, const struct machine *machine)
+{
+    (void)context, (void)address, (void)machine;
+    return EVIDENCE_NONE;
+}
+
+enum evidence probe_return(struct code *code, uint64_t address, const struct machine *machine)
+{
+    return probe_state(code, address, machine, never_joins, NULL);
+}
+
+bool never_returns(struct code *code, uint64_t address)
+{
+    struct probe probe = {.code = code, .join = never_joins};
+    const struct machine machine = machine_at_entry(code->arch);
+    return run(&probe, address, &machine) == EVIDENCE_NONE && !probe.is_cut_short &&
+           probe.steps < MAX_PROBE_STEPS;
+}
+
 bool starts_function(struct code *code, uint64_t address)
 {
     struct named_function named;
     const bool is_named = code_named_function(code, address, &named);
+    struct probe probe = {.code = code};
+    const struct machine machine = machine_at_entry(code->arch);
     const enum evidence evidence =
-        named.is_part ? EVIDENCE_AGAINST : probe_entry(code, address, NULL);
+        named.is_part ? EVIDENCE_AGAINST : run(&probe, address, &machine);
     if (evidence != EVIDENCE_NONE)
         return evidence == EVIDENCE_FOR;
     if (is_named)
         return code_skip_padding(code, named.range.start) == code_skip_padding(code, address);
-    return is_referred_to(code, address, REFERENCE_CALL | REFERENCE_ADDRESS);
+    // The labels of a computed goto have their addresses taken too.
+    return is_referred_to(code, address,
+                          REFERENCE_CALL | (probe.seems_framed ? 0 : REFERENCE_ADDRESS));
 }

@@ -25,9 +25,19 @@ enum evidence probe_entry(struct code *code, uint64_t address, uint64_t *lowest)
 enum evidence probe_state(struct code *code, uint64_t address, const struct machine *machine,
                           join_test *join, void *context);
 
+// The same with no code known: only a return can tell.
+enum evidence probe_return(struct code *code, uint64_t address, const struct machine *machine);
+
 // Whether an indirect jump that has just been run goes through a fixed slot, as PLT entries do, and
 // so to a function and not within one.
 bool jumps_through_slot(const struct instruction *instruction, const struct machine *after);
+
+// Where a jump or a branch that has just been run goes, if that is a constant.
+bool known_target(const struct instruction *instruction, const struct machine *after,
+                  uint64_t *out);
+
+// Whether no path from here returns or jumps to where that cannot be seen. Calls are stepped over.
+bool never_returns(struct code *code, uint64_t address);
 
 // Whether a function starts at an address that no known code falls or jumps into: its code proves
 // it, or at least allows it and a symbol, a call or a pointer says so.
