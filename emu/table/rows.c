@@ -58,8 +58,12 @@ bool rows_next_span(const struct rows *rows, struct span_iterator *iterator, str
 
 bool rows_find(const struct rows *rows, uint64_t address, struct span *out)
 {
-    struct span_iterator iterator = {0};
-    while (rows_next_span(rows, &iterator, out)) {
+    // The span starts no earlier than the last page before the address's that has a change of rule.
+    struct span_iterator iterator = {vector_rank(&rows->pages, address >> PAGE_BITS), 0};
+    iterator.page -= smaller(iterator.page, 2);
+    while (iterator.page > 0 && rows->pages.items[iterator.page].count == 1)
+        iterator.page--;
+    while (rows_next_span(rows, &iterator, out) && out->range.start <= address) {
         if (range_contains(out->range, address))
             return true;
     }
