@@ -116,13 +116,13 @@ static struct error *run(const struct options *options, enum status *status)
 
     OWNED(test_case) struct test_case *test_case = test_case_new(path);
     test_case->description = options->description ? copy_text(options->description) : NULL;
-    TRY(find_witnesses(options, snapshot, &stacks, test_case));
     vector_each(stack, &stacks)
         transcript_add(&test_case->expected, stack);
     OWNED(store) struct store *store = store_for_new_case(&options->run.input.store, path);
     struct capture_sizes sizes = {0};
     TRY(options->trim ? capture_trimmed(snapshot, store, test_case, &sizes)
                       : capture_snapshot(snapshot, store, test_case));
+    TRY(find_witnesses(options, snapshot, &stacks, test_case));
     TRY(test_case_save(test_case, options->force ? IF_EXISTS_REPLACE : IF_EXISTS_FAIL));
     report(options, test_case, store, &sizes);
     return NULL;

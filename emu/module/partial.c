@@ -70,7 +70,7 @@ static struct error *copy_ranges(struct source *source, const struct ranges *wan
 static struct error *mark_dropped_sections(const struct elf_file *file, const struct ranges *kept,
                                            int descriptor)
 {
-    for (size_t i = 1; i < file->sections.count; i++) {
+    for (size_t i = 1; kept->count > 0 && i < file->sections.count; i++) {
         const GElf_Shdr *section = &file->sections.items[i];
         const size_t rank = vector_rank(kept, section->sh_offset + section->sh_size - 1);
         const bool has_some = rank > 0 && kept->items[rank - 1].end > section->sh_offset;

@@ -64,7 +64,7 @@ test_a_description_and_a_witness_are_recorded() {
     start_chain
     corewind new --pid "$pid" -o case.json --description 'a "chain"' --checked-by gdb
     run cat case.json
-    expect_json '.description, ."checked-by"' $'a "chain"\ngdb'
+    expect_json '.description, ."checked-by"' $'a "chain"\ngdb; libdw '"$(pkg-config --modversion libdw)"
 }
 
 test_an_existing_case_is_replaced_only_by_force() {
