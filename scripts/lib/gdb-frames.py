@@ -1,4 +1,6 @@
-"""Run inside gdb, on a core: writes gdb's stacks to $FRAMES, one `LWP FRAME...` line per thread.
+"""Run inside gdb, on a core: writes gdb's stacks to $FRAMES, a line per thread.
+
+A line is the LWP and the frames, with tabs between.
 
 Frames are spelt as in a case, so that the two can be compared as text. Nothing here comes from
 corewind.
@@ -7,15 +9,26 @@ corewind.
 import os
 import re
 import struct
+import tempfile
 
 import gdb
 
 PT_LOAD = 1
 
 
+def output_of(command):
+    """Goes through a file, because gdb gives Python only text that is valid UTF-8."""
+    with tempfile.NamedTemporaryFile() as file:
+        gdb.execute(f"pipe {command} | cat >{file.name}")
+        return os.fsdecode(file.read())
+
+
 def link_base(path):
     """The ELF virtual address of the file's first byte."""
-    with open(gdb.parameter("sysroot") + path, "rb") as file:
+    path = os.environ["SYSROOT"] + path
+    if not os.path.exists(path):  # A memfd, which holds a library linked at 0.
+        return 0
+    with open(path, "rb") as file:
         image = file.read()
     (table,) = struct.unpack_from("<Q", image, 0x20)
     entry_size, count = struct.unpack_from("<HH", image, 0x36)
@@ -28,16 +41,16 @@ def link_base(path):
 
 def file_mappings():
     """(start, end, path) for each entry of NT_FILE, in address order."""
-    text = gdb.execute("info proc mappings", to_string=True)
+    text = output_of("info proc mappings").replace(" (deleted)\n", "\n")
     rows = re.findall(r"^ *(0x\w+) +(0x\w+) +0x\w+ +0x\w+ +(/.*)$", text, re.MULTILINE)
     return [(int(start, 16), int(end, 16), path) for start, end, path in rows]
 
 
 def vdso_range():
     """Starts where auxv says, and ends with the core's segment there."""
-    auxv = gdb.execute("info auxv", to_string=True)
+    auxv = output_of("info auxv")
     start = int(re.search(r"AT_SYSINFO_EHDR.* (0x\w+)", auxv)[1], 16)
-    files = gdb.execute("info files", to_string=True)
+    files = output_of("info files")
     return range(start, int(re.search(rf"0x0*{start:x} - (0x\w+) is load", files)[1], 16))
 
 
@@ -47,7 +60,8 @@ def spell(address, mappings, vdso):
     for start, end, path in mappings:
         if start <= address < end:
             base = min(start for start, _, other in mappings if other == path)
-            return f"{os.path.basename(path)}+{address - base + link_base(path):#x}"
+            name = os.fsencode(os.path.basename(path)).decode(errors="backslashreplace")
+            return f"{name}+{address - base + link_base(path):#x}"
     return f"?+{address:#x}"
 
 
@@ -70,7 +84,7 @@ def main():
         for thread in gdb.selected_inferior().threads():
             thread.switch()
             frames = [spell(address, mappings, vdso) for address in addresses()]
-            print(thread.ptid[1], *frames, file=output)
+            print(thread.ptid[1], *frames, sep="\t", file=output)
 
 
 main()

@@ -18,6 +18,10 @@ else
     test_packages+=(gcc-x86-64-linux-gnu libc6-dev-amd64-cross)
 fi
 
+corpus_packages=(
+    "${test_packages[@]}" lld mold llvm cpio qemu-system-x86 qemu-system-arm qemu-user
+)
+
 lint_packages=("${build_packages[@]}" libcmocka-dev clang-format clang-tidy shellcheck git)
 
 # A package counts if it is installed, or if one that is installed provides it.

@@ -6,8 +6,8 @@ source "${BASH_SOURCE[0]%/*}/require.sh"
 
 # Every case, as ARCH/NAME, in the table's order.
 CASES=()
-# A column or a keyed line, as ${RECIPE[ARCH/NAME.KEY]}. The stack lines stay lines; the others of
-# one key are joined with spaces.
+# A column or a keyed line, as ${RECIPE[ARCH/NAME.KEY]}. Under the key `stack`, the stack and stacks
+# lines are kept whole, as check-names.py reads them. Other lines of one key are joined with spaces.
 declare -A RECIPE=()
 
 # recipes_read FILE: fills CASES and RECIPE.
@@ -31,6 +31,25 @@ recipes_read() {
     done
 }
 
+# recipe_path CASE: where the guest has the program. Its library, if any, is that plus ".so".
+recipe_path() {
+    printf '%b' "${RECIPE[$1.path]:-/corpus/${1#*/}}"
+}
+
+# recipe_is_broken CASE: a stack is expected to end with an error.
+recipe_is_broken() {
+    [[ ${RECIPE[$1.stack]} == *'!'* ]]
+}
+
+# recipe_suits CASE TOOLCHAIN: the row can be built with that toolchain in place of its own.
+recipe_suits() {
+    local needs=${RECIPE[$1.needs]:-}
+    [[ ! -v RECIPE[$1.library] ]] || needs+=' dynamic'
+    [[ ${RECIPE[$1.toolchain]} =~ ^(gcc|clang)$ ]] &&
+        [[ $2 != musl-* || $needs != *glibc* ]] &&
+        [[ $2 != *-static || $needs != *dynamic* ]]
+}
+
 # _recipes_add_row WHERE LINE
 _recipes_add_row() {
     local name arches program toolchain stop flags arch id
@@ -51,15 +70,20 @@ _recipes_add_row() {
 
 # _recipes_add_line WHERE LINE CASE...
 _recipes_add_line() {
-    local key value separator id
+    local key value separator id model=''
     (($# > 2)) || die "$1: an indented line needs a row above it"
     read -r key value <<<"$2"
     case $key in
-    stack) separator=$'\n' ;;
-    about | flags | no-gdb) separator=' ' ;;
+    stack | stacks) value="$key $value" key=stack separator=$'\n' ;;
+    like) key=stack separator=$'\n' model=$value ;;
+    about | flags | no-gdb | library | objcopy | path | filter | hide-note | needs) separator=' ' ;;
     *) die "$1: unknown key $key" ;;
     esac
     for id in "${@:3}"; do
+        if [[ $model ]]; then
+            value=${RECIPE[${id%/*}/$model.stack]:-}
+            [[ $value ]] || die "$1: no row above is ${id%/*}/$model"
+        fi
         RECIPE[$id.$key]+=${RECIPE[$id.$key]:+$separator}$value
     done
 }
