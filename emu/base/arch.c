@@ -65,6 +65,7 @@ const struct arch arch_arm64 = {
             {8, {0x68, 0x11, 0x80, 0x52, 0x01, 0, 0, 0xd4}}, // mov w8, #139; svc #0
         },
     .distrusts_trampoline_cfi = true,
+    .plt_record_size = 16, // stp x16, x30, [sp, #-16]!
 };
 
 const struct arch *arch_for_machine(uint16_t machine)

@@ -62,6 +62,8 @@ struct arch {
     // Where a call leaves things: the CFA is sp + entry_cfa_offset.
     int32_t entry_cfa_offset;
     struct location entry_return_address;
+    // What a PLT header pushes for the loader's resolver, if that ends with the return address.
+    int32_t plt_record_size;
 
     int32_t sigcontext_offset; // From a trampoline's stack pointer.
     struct sigreturn_code sigreturn_codes[2];

@@ -114,6 +114,9 @@ static bool location_agrees(const struct trial *trial, const struct location *ou
 static bool register_agrees(const struct checker *checker, Dwarf_Frame *frame,
                             const struct trial *trial, const struct rule *rule, uint8_t number)
 {
+    // Here the table corrects the CFI, which libdw takes at its word.
+    if (number == trial->arch->sp && rule_omits_plt_record(rule, trial->arch))
+        return true;
     const struct recovery theirs = their_recovery(checker, frame, trial, number);
     const struct location *ours = rule_saved(rule, number);
     const struct location unchanged = {.kind = LOCATION_VALUE,

@@ -75,8 +75,9 @@ static void advance_to(struct program *program, uint64_t address)
     if (end <= program->rows->cursor)
         return;
 
+    const struct arch *arch = program->arch;
     struct rule *rule = &program->state.rule;
-    enum reason reason = settle_cfa(&program->state, program->arch);
+    enum reason reason = settle_cfa(&program->state, arch);
     if (!reason && rule->return_address.kind == LOCATION_UNSUPPORTED)
         reason = REASON_RETURN_ADDRESS;
     if (rule->return_address.kind == LOCATION_UNDEFINED) {
@@ -85,10 +86,15 @@ static void advance_to(struct program *program, uint64_t address)
     } else if (reason) {
         const struct rule unsupported = rule_unsupported(reason, rule->source);
         rows_extend(program->rows, end, &unsupported);
+    } else if (rule_omits_plt_record(rule, arch) && !rule_saved(rule, arch->sp)) {
+        struct rule mended = *rule;
+        rule_save(&mended, (struct location){arch->sp, LOCATION_VALUE, BASE_CFA,
+                                             .offset = arch->plt_record_size});
+        rows_extend(program->rows, end, &mended);
     } else {
         if (rule->flags & RULE_INTERRUPTS)
             rule->flags =
-                RULE_INTERRUPTS | (describes_sigcontext(rule, program->arch) ? RULE_SIGCONTEXT : 0);
+                RULE_INTERRUPTS | (describes_sigcontext(rule, arch) ? RULE_SIGCONTEXT : 0);
         rows_extend(program->rows, end, rule);
     }
 }
