@@ -4,6 +4,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 CHAIN=testdata/amd64/chain.json
+LWP=$(jq '.threads[0].lwp' "$ROOT/$CHAIN")
 
 # Leaves just the cases of chain.c, for both architectures.
 copy_two_cases() {
@@ -36,14 +37,14 @@ test_a_changed_frame_fails_with_a_diff_that_names_the_functions() {
     run corewind test "$CHAIN"
     expect_status 1
     expect_stdout "\
-FAIL $CHAIN  thread 100, frame 2
+FAIL $CHAIN  thread $LWP, frame 2
         0  ${frames[0]}   inner
         1  ${frames[1]}   middle
      -  2  ${frames[0]}   inner
      +  2  ${frames[2]}   outer
         3  ${frames[3]}   main
         4  ${frames[4]}   _start
-     see: corewind unwind --explain --lwp 100 $CHAIN
+     see: corewind unwind --explain --lwp $LWP $CHAIN
 0 passed, 1 failed, 0 skipped"
 }
 
@@ -87,7 +88,7 @@ test_json_has_each_result_and_difference() {
     expect_status 1
     expect_json '[.passed, .failed, .skipped, .cases[].result]' '[1,1,1,"failed","passed","skipped"]'
     expect_json '.cases[0].differences[] | [.lwp, .frame, .expected, .actual]' \
-        "[100,1,[\"chain+0x1\"],[\"$frame\"]]"
+        "[$LWP,1,[\"chain+0x1\"],[\"$frame\"]]"
 }
 
 test_a_skipped_case_gives_its_reason_and_needs_no_blobs() {
