@@ -22,6 +22,7 @@
 
 // How far apart two pieces of one function can be, when only their distance says that they are one.
 #define MAX_HOLE 4096
+#define MAX_LOOP_SIZE 32768
 
 struct node {
     struct machine *state; // Only where a block starts.
@@ -258,6 +259,18 @@ static enum evidence test_join(void *context, uint64_t address, const struct mac
     return same_frame(node, machine) ? EVIDENCE_FOR : EVIDENCE_AGAINST;
 }
 
+// Whether code that is not this function's, as far as can be told, jumps to an address.
+static bool is_entered_from_afar(const struct analysis *analysis, uint64_t address)
+{
+    OWNED(vector) struct numbers sources = {0};
+    references_to(analysis->code, address, REFERENCE_JUMP, MAX_JUMPS_TESTED, &sources);
+    vector_each(source, &sources) {
+        if (range_contains((struct range){analysis->start, analysis->end + MAX_LOOP_SIZE}, *source))
+            return false;
+    }
+    return sources.count > 0;
+}
+
 struct loop_test {
     struct analysis *analysis;
     struct numbers sources; // Of jumps to where the probe starts.
@@ -276,6 +289,10 @@ static enum evidence test_join_or_loop(void *context, uint64_t address,
 static bool leads_to_foreign_part(struct analysis *analysis, const struct edge *edge)
 {
     struct code *code = analysis->code;
+    const bool is_far = edge->to < analysis->start || edge->to > analysis->end + MAX_HOLE;
+    if (is_far ? is_referred_to(code, edge->to, REFERENCE_JUMP) : is_entered_from_afar(analysis, edge->to))
+        return true;
+
     struct loop_test test = {.analysis = analysis};
     references_to(code, edge->to, REFERENCE_JUMP, MAX_JUMPS_TESTED, &test.sources);
     const enum evidence evidence =
@@ -283,7 +300,6 @@ static bool leads_to_foreign_part(struct analysis *analysis, const struct edge *
     const bool is_jumped_to = test.sources.count > 0;
     free(test.sources.items);
 
-    const bool is_far = edge->to < analysis->start || edge->to > analysis->end + MAX_HOLE;
     return evidence != EVIDENCE_FOR && (is_jumped_to || (is_far && evidence == EVIDENCE_AGAINST) ||
                                         (edge->callee && never_returns(code, edge->callee)));
 }
@@ -345,7 +361,7 @@ static const struct machine *seed_for(struct analysis *analysis, uint64_t addres
             const enum evidence evidence =
                 probe_state(analysis->code, address, &seed->machine, test_join, analysis);
             if (evidence == EVIDENCE_FOR)
-                return &seed->machine;
+                return possible && possible->is_jump && !jumps ? NULL : &seed->machine;
             if (evidence == EVIDENCE_NONE && !is_frameless) {
                 possible = possible ? possible : seed;
                 possibilities += !value_equal(possible->machine.registers[seed->machine.arch->sp],
@@ -388,6 +404,7 @@ static void adopt_blocks(struct analysis *analysis)
         struct named_function other;
         const bool is_inside = analysis->named.end || address < analysis->end;
         if (!analysis->named.end && (code_named_function(code, address, &other) ||
+                                     (!is_inside && is_entered_from_afar(analysis, address)) ||
                                      (is_inside && is_referred_to(code, address, REFERENCE_CALL))))
             return;
         const struct machine *seed = numbers_contain(analysis->banned, address + 1)

@@ -72,10 +72,24 @@ static void add_path(struct probe *probe, uint64_t address, const struct machine
     vector_push(&probe->pending, (struct path){address, *machine});
 }
 
+// Another function's frame may have the same size, but its epilogue then pops the wrong registers.
+static bool restores_others(const struct machine *machine)
+{
+    const struct arch *arch = machine->arch;
+    for (uint64_t mask = arch->callee_saved; mask; mask &= mask - 1) {
+        const uint8_t number = (uint8_t)__builtin_ctzll(mask);
+        const struct value value = machine->registers[number];
+        const bool is_from_stack = value.kind == VALUE_LOADED && value.base == arch->sp;
+        if (is_from_stack || (value.kind == VALUE_SUM && value.base != number && value.base != REGISTER_NONE))
+            return true;
+    }
+    return false;
+}
+
 static enum evidence judge_exit(const struct instruction *instruction, const struct machine *after)
 {
     if (instruction->flow == FLOW_RETURN)
-        return machine_is_balanced(after) ? EVIDENCE_FOR : EVIDENCE_AGAINST;
+        return machine_is_balanced(after) && !restores_others(after) ? EVIDENCE_FOR : EVIDENCE_AGAINST;
     const bool is_tail_call = jumps_through_slot(instruction, after) && machine_is_balanced(after);
     return is_tail_call && machine_preserves_registers(after) ? EVIDENCE_FOR : EVIDENCE_NONE;
 }
