@@ -1,5 +1,7 @@
 #include "check/inference_check.h"
 
+#include <inttypes.h>
+
 #include "table/infer.h"
 #include "table/table.h"
 
@@ -104,10 +106,10 @@ static void compare(void *context, uint64_t function, const struct instruction *
     checker->last_listed = function;
     OWNED(heap) char *inferred = rule_text(ours, before->arch);
     OWNED(heap) char *described = rule_text(theirs, before->arch);
-    vector_push(
-        &contradictions->differences,
-        (struct table_difference){instruction->address,
-                                  format("inferred %s, but CFI has %s", inferred, described)});
+    vector_push(&contradictions->differences,
+                (struct table_difference){instruction->address,
+                                          format("from 0x%" PRIx64 ": inferred %s, but CFI has %s",
+                                                 function, inferred, described)});
 }
 
 static void read_cfi(struct checker *checker)

@@ -290,7 +290,8 @@ static bool leads_to_foreign_part(struct analysis *analysis, const struct edge *
 {
     struct code *code = analysis->code;
     const bool is_far = edge->to < analysis->start || edge->to > analysis->end + MAX_HOLE;
-    if (is_far ? is_referred_to(code, edge->to, REFERENCE_JUMP) : is_entered_from_afar(analysis, edge->to))
+    if (is_far ? is_referred_to(code, edge->to, REFERENCE_JUMP)
+               : is_entered_from_afar(analysis, edge->to))
         return true;
 
     struct loop_test test = {.analysis = analysis};

@@ -80,7 +80,8 @@ static bool restores_others(const struct machine *machine)
         const uint8_t number = (uint8_t)__builtin_ctzll(mask);
         const struct value value = machine->registers[number];
         const bool is_from_stack = value.kind == VALUE_LOADED && value.base == arch->sp;
-        if (is_from_stack || (value.kind == VALUE_SUM && value.base != number && value.base != REGISTER_NONE))
+        if (is_from_stack ||
+            (value.kind == VALUE_SUM && value.base != number && value.base != REGISTER_NONE))
             return true;
     }
     return false;
@@ -89,12 +90,22 @@ static bool restores_others(const struct machine *machine)
 static enum evidence judge_exit(const struct instruction *instruction, const struct machine *after)
 {
     if (instruction->flow == FLOW_RETURN)
-        return machine_is_balanced(after) && !restores_others(after) ? EVIDENCE_FOR : EVIDENCE_AGAINST;
+        return machine_is_balanced(after) && !restores_others(after) ? EVIDENCE_FOR
+                                                                     : EVIDENCE_AGAINST;
     const bool is_tail_call = jumps_through_slot(instruction, after) && machine_is_balanced(after);
     return is_tail_call && machine_preserves_registers(after) ? EVIDENCE_FOR : EVIDENCE_NONE;
 }
 
 // NOLINTBEGIN(misc-no-recursion): a probe of an entry starts no other.
+// A call may not return, so it says nothing that another function or a known block comes next.
+static bool may_be_unrelated(const struct probe *probe, uint64_t after_call,
+                             const struct machine *machine)
+{
+    const uint64_t next = code_skip_padding(probe->code, after_call);
+    return probe->join(probe->context, next, machine) != EVIDENCE_NONE ||
+           probe_entry(probe->code, next, NULL) == EVIDENCE_FOR;
+}
+
 static enum evidence follow(struct probe *probe, struct path path)
 {
     struct machine *machine = &path.machine;
@@ -136,8 +147,7 @@ static enum evidence follow(struct probe *probe, struct path path)
         address = instruction_end(instruction);
         if (flow == FLOW_JUMP || machine->lineage == LINEAGE_CHILD ||
             numbers_contain(&probe->seen, address) ||
-            (flow == FLOW_CALL && probe_entry(probe->code, code_skip_padding(probe->code, address),
-                                              NULL) == EVIDENCE_FOR))
+            (flow == FLOW_CALL && may_be_unrelated(probe, address, machine)))
             break;
     }
     return EVIDENCE_NONE;
