@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -47,18 +48,31 @@ static struct error *write_new_file(const char *path, struct source *content)
     return error_wrap(source_write_to(content, descriptor), "%s", path);
 }
 
-// Hard links, so that nothing in the tree can ever point out of it.
-static struct error *link_to(const char *existing, const char *path)
+// Gives a file the process's name for it too, in the sysroot. False if that is another file's, or
+// is no possible name. Links are hard, so that nothing in the tree can ever point out of it.
+static bool link_into_sysroot(const struct extraction *extraction, const char *existing,
+                              const char *process_path)
 {
-    TRY(make_parent(path));
-    return link(existing, path) == 0 || errno == EEXIST ? NULL : error_from_errno("%s", path);
+    OWNED(heap) char *path = path_in_root(extraction->sysroot, process_path);
+    if (failed(make_parent(path)))
+        return false;
+    struct stat ours;
+    struct stat there;
+    return link(existing, path) == 0 ||
+           (stat(existing, &ours) == 0 && stat(path, &there) == 0 && ours.st_ino == there.st_ino);
 }
 
-static char *path_for(const struct extraction *extraction, const struct module *module)
+// A deleted file leaves its path to its successor, if the process has both.
+static struct error *write_module(const struct extraction *extraction, const struct module *module,
+                                  const char *path)
 {
-    OWNED(heap) char *path = path_undeleted(module->path);
-    OWNED(heap) char *usual = path_in_root(extraction->sysroot, path);
-    return path_exists(usual) ? format("%s.%p", usual, (const void *)module) : TAKE(usual);
+    TRY(write_new_file(path, module->file->source));
+    OWNED(heap) char *undeleted = path_undeleted(module->path);
+    const bool has_successor =
+        strcmp(undeleted, module->path) != 0 &&
+        hash_map_find(&extraction->snapshot->files_by_path, undeleted, strlen(undeleted));
+    link_into_sysroot(extraction, path, has_successor ? module->path : undeleted);
+    return NULL;
 }
 
 // As gdb's file commands split their arguments.
@@ -85,16 +99,14 @@ static char *harmless_name(const struct mapped_file *file, size_t number)
 }
 
 // gdb finds a library by the name in the link map. Where the core has lost that, it is told.
-static struct error *load_library(struct extraction *extraction, const struct mapped_file *file,
-                                  const char *path, const char *harmless)
+static void load_library(struct extraction *extraction, const struct mapped_file *file,
+                         const char *path, const char *harmless)
 {
     vector_each(object, &extraction->loaded) {
         const struct region *region = snapshot_region_at(extraction->snapshot, object->dynamic);
         if (region && region->file == file && object->name[0] == '/' &&
-            !strstr(object->name, "/..")) {
-            OWNED(heap) char *alias = path_in_root(extraction->sysroot, object->name);
-            return link_to(path, alias);
-        }
+            !strstr(object->name, "/..") && link_into_sysroot(extraction, path, object->name))
+            return;
     }
     uint64_t bias = 0;
     if (snapshot_load_bias(extraction->snapshot, file, &bias)) {
@@ -102,25 +114,24 @@ static struct error *load_library(struct extraction *extraction, const struct ma
         append_quoted(&extraction->later_commands, extraction->directory, harmless);
         buffer_print(&extraction->later_commands, " -o 0x%" PRIx64 "\n", bias);
     }
-    return NULL;
 }
 
 static struct error *extract_file(struct extraction *extraction, struct mapped_file *file,
                                   size_t number)
 {
-    OWNED(heap) char *path = path_for(extraction, file->module);
     OWNED(heap) char *harmless = harmless_name(file, number);
-    OWNED(heap) char *harmless_path = path_join(extraction->directory, harmless);
-    TRY(write_new_file(path, file->module->file->source));
-    TRY(link_to(path, harmless_path));
+    OWNED(heap) char *path = path_join(extraction->directory, harmless);
+    TRY(write_module(extraction, file->module, path));
 
     const struct module *debug_file = module_debug_file(file->module);
     if (debug_file) {
-        OWNED(heap) char *debug_path = path_for(extraction, debug_file);
-        TRY(write_new_file(debug_path, debug_file->file->source));
+        OWNED(heap) char *debug_path = format("%s.debug", path);
+        TRY(write_module(extraction, debug_file, debug_path));
     }
-    if (file != snapshot_executable(extraction->snapshot))
-        return load_library(extraction, file, path, harmless);
+    if (file != snapshot_executable(extraction->snapshot)) {
+        load_library(extraction, file, path, harmless);
+        return NULL;
+    }
     buffer_print(&extraction->script, "file ");
     append_quoted(&extraction->script, extraction->directory, harmless);
     buffer_print(&extraction->script, "\n");

@@ -1,8 +1,8 @@
 // Unpacks a snapshot into plain files that gdb, or any other tool, can open:
 //
 //     core
-//     sysroot/    the modules and debug files, at the process's paths
-//     links/      harmless names for the modules
+//     links/      the modules and debug files, under harmless names
+//     sysroot/    the same at the process's paths, where those are free and possible
 //     gdbinit     the gdb commands that load all of it
 //
 // Paths come from strangers. None can lead out of the directory, and none appears in gdbinit.
