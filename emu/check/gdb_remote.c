@@ -20,7 +20,8 @@ struct error *gdb_remote_connect(struct gdb_remote *remote, const char *path, pi
         if (errno != ENOENT && errno != ECONNREFUSED)
             return error_from_errno("%s", path);
         siginfo_t end = {0};
-        if (waitid(P_PID, (id_t)server, &end, WEXITED | WNOHANG | WNOWAIT) != 0 || end.si_pid)
+        if (waitid(P_PID, (id_t)server, &end, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+            (end.si_pid && end.si_code != CLD_TRAPPED))
             return error_new("it ended before it ran the program");
         usleep(1000);
     }

@@ -56,7 +56,7 @@ struct error *spawn_child(const char *path, const struct launch *launch, long pt
     struct error *error = NULL;
     if (child < 0) {
         error = error_from_errno("%s: cannot start it", path);
-    } else if (ptrace_options && ptrace(PTRACE_SEIZE, child, 0, ptrace_options) != 0) {
+    } else if (ptrace(PTRACE_SEIZE, child, 0, ptrace_options) != 0) {
         error = error_from_errno("%s: cannot trace it", path);
         kill(child, SIGKILL);
     }

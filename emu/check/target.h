@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <sys/ptrace.h>
 #include <sys/types.h>
 
 #include "snapshot/snapshot.h"
@@ -56,6 +57,10 @@ DEFINE_CLEANUP(target)
 
 // For the kinds of target.
 
+// Every descendant is traced too, and the kernel kills them all when the tracing thread ends.
+#define TRACE_WHOLE_FAMILY \
+    (PTRACE_O_EXITKILL | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK)
+
 MUST_CHECK struct error *target_launch_ptrace(const struct launch *launch, const char *path,
                                               struct target **out);
 MUST_CHECK struct error *target_launch_qemu(const struct launch *launch, const char *path,
@@ -65,6 +70,6 @@ MUST_CHECK struct error *target_launch_qemu(const struct launch *launch, const c
 char *find_program(const char *name);
 
 // Starts a child that dies with this process. It is seized with `ptrace_options` before it runs the
-// program, unless those are 0. Returns once exec has succeeded or failed.
+// program. Returns once exec has succeeded or failed.
 MUST_CHECK struct error *spawn_child(const char *path, const struct launch *launch,
                                      long ptrace_options, pid_t *out);

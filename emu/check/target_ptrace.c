@@ -3,26 +3,23 @@
 
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
 #include "check/target.h"
 #include "snapshot/process.h"
 
-#define PTRACE_OPTIONS                                                                   \
-    (PTRACE_O_EXITKILL | PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | \
-     PTRACE_O_TRACEVFORK)
+#define PTRACE_OPTIONS (TRACE_WHOLE_FAMILY | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD)
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+#define SYSCALL_INSTRUCTION 0x050f
 
 struct tracee {
     pid_t lwp;
     pid_t pid;
-    pid_t parent;
-    enum {
-        TRACEE_UNCLAIMED, // It has stopped, but its parent has not yet reported it.
-        TRACEE_EXPECTED,  // The other way round.
-        TRACEE_LOADING,   // On its way out of exec.
-        TRACEE_STEPPING,
-    } state;
+    pid_t parent;       // Until the first stop is reported, the thread that is held for it.
+    bool is_loading;    // On its way out of exec.
+    bool is_in_syscall; // Between two syscall stops.
 };
 
 struct event {
@@ -34,6 +31,7 @@ struct tracer {
     struct target target;
     pid_t first_pid;
     pid_t to_resume;
+    bool resumes_into_mask_change;
     struct VECTOR_OF(struct tracee) tracees;
     struct VECTOR_OF(struct event) events; // Collected but not handled.
 };
@@ -60,21 +58,54 @@ static void step(pid_t lwp, int signal)
     ptrace(PTRACE_SINGLESTEP, lwp, 0, (long)signal);
 }
 
-// waitpid favours some threads, so all that are ready are taken before any runs again.
-static bool next_event(struct tracer *tracer, struct event *out)
+// A step's trap is a forced signal: if SIGTRAP is blocked, the kernel unblocks it and also resets
+// the program's handler. So it is unblocked beforehand, at the stops that are not signals: on entry
+// to a handler, and on the way out of sigprocmask.
+static void unblock_trap(pid_t lwp)
 {
-    for (int flags = __WALL; tracer->events.count == 0 || flags & WNOHANG; flags |= WNOHANG) {
+    uint64_t mask = 0;
+    if (ptrace(PTRACE_GETSIGMASK, lwp, sizeof mask, &mask) != 0)
+        return;
+    mask &= ~(UINT64_C(1) << (SIGTRAP - 1));
+    ptrace(PTRACE_SETSIGMASK, lwp, sizeof mask, &mask);
+}
+
+static bool is_at_mask_change(const struct thread *thread)
+{
+    const uint64_t pc = thread_register(thread, &arch_amd64, arch_amd64.pc);
+    return thread_register(thread, &arch_amd64, 0) == SYS_rt_sigprocmask &&
+           (uint16_t)ptrace(PTRACE_PEEKTEXT, thread->lwp, pc, 0) == SYSCALL_INSTRUCTION;
+}
+
+// waitpid favours some threads, so all that are ready are taken before any runs again.
+static bool collect_events(struct tracer *tracer)
+{
+    const size_t before = tracer->events.count;
+    for (int flags = __WALL;; flags |= WNOHANG) {
         struct event event;
         event.lwp = (pid_t)TEMP_FAILURE_RETRY(waitpid(-1, &event.status, flags));
         if (event.lwp > 0)
             vector_push(&tracer->events, event);
         if (event.lwp <= 0 || tracer->tracees.count < 2)
-            break;
+            return tracer->events.count > before;
     }
-    if (tracer->events.count == 0)
-        return false;
-    *out = tracer->events.items[--tracer->events.count];
-    return true;
+}
+
+// Returns whose event it is; NULL once all have ended. A child may stop before its parent has told
+// of it, and then its event waits.
+static struct tracee *next_event(struct tracer *tracer, int *status)
+{
+    do {
+        vector_each(event, &tracer->events) {
+            struct tracee *tracee = find_tracee(tracer, event->lwp);
+            if (tracee) {
+                *status = event->status;
+                *event = tracer->events.items[--tracer->events.count];
+                return tracee;
+            }
+        }
+    } while (tracer->tracees.count > 0 && collect_events(tracer));
+    return NULL;
 }
 
 static pid_t event_message(pid_t lwp)
@@ -85,26 +116,21 @@ static pid_t event_message(pid_t lwp)
 }
 
 // The parent stays stopped until the child has been reported, since the child starts as its copy.
-static void claim_child(struct tracer *tracer, struct tracee parent)
+static void add_child(struct tracer *tracer, struct tracee parent)
 {
     const pid_t lwp = event_message(parent.lwp);
     OWNED(heap) char *as_thread = format("/proc/%d/task/%d", parent.pid, lwp);
-    struct event first = {lwp, W_STOPCODE(SIGTRAP) | PTRACE_EVENT_STOP << 16};
-    bool is_queued = false;
-    for (size_t i = 0; i < tracer->events.count && !is_queued; i++) {
-        is_queued = tracer->events.items[i].lwp == lwp;
-        if (is_queued) {
-            first = tracer->events.items[i];
-            tracer->events.items[i] = tracer->events.items[--tracer->events.count];
-        }
-    }
-    if (!is_queued && !find_tracee(tracer, lwp))
-        TEMP_FAILURE_RETRY(waitpid(lwp, &first.status, __WALL));
-    remove_tracee(tracer, lwp);
-    vector_push(&tracer->tracees, (struct tracee){lwp, path_exists(as_thread) ? parent.pid : lwp,
-                                                  parent.lwp, TRACEE_EXPECTED});
-    vector_push(&tracer->events, first);
-    step(parent.lwp, 0);
+    if (lwp)
+        vector_push(
+            &tracer->tracees,
+            (struct tracee){lwp, path_exists(as_thread) ? parent.pid : lwp, .parent = parent.lwp});
+}
+
+static void release_parent(struct tracee *tracee)
+{
+    if (tracee->parent)
+        step(tracee->parent, 0);
+    tracee->parent = 0;
 }
 
 // The kernel reports a step as TRAP_TRACE, or out of a system call as TRAP_BRKPT, and the entry to
@@ -118,68 +144,83 @@ static bool classify_trap(pid_t lwp, enum stop_kind *out)
     return info.si_code == TRAP_TRACE || info.si_code == TRAP_BRKPT || info.si_code == SIGTRAP;
 }
 
-// Returns whether the event is a stop to report, and otherwise deals with it.
+// Each of these two returns whether the stop is one to report, and otherwise deals with it.
+static bool handle_signal(struct tracee *tracee, int signal, enum stop_kind *out)
+{
+    if (signal == SYSCALL_STOP) {
+        tracee->is_in_syscall = !tracee->is_in_syscall;
+        if (tracee->is_in_syscall) {
+            ptrace(PTRACE_SYSCALL, tracee->lwp, 0, 0);
+            return false;
+        }
+        *out = STOP_STEPPED;
+    } else if (signal != SIGTRAP || !classify_trap(tracee->lwp, out)) {
+        step(tracee->lwp, signal);
+        return false;
+    }
+    if (signal == SYSCALL_STOP || *out == STOP_HANDLER)
+        unblock_trap(tracee->lwp);
+    if (tracee->is_loading)
+        *out = STOP_PROGRAM;
+    tracee->is_loading = false;
+    return true;
+}
+
 static bool handle_stop(struct tracer *tracer, struct tracee *tracee, int status, struct stop *out)
 {
     const pid_t lwp = tracee->lwp;
-    const int signal = WSTOPSIG(status);
     *out =
         (struct stop){STOP_CHILD, .pid = (uint32_t)tracee->pid, .parent = (uint32_t)tracee->parent};
     switch (status >> 16) {
     case PTRACE_EVENT_CLONE:
     case PTRACE_EVENT_FORK:
     case PTRACE_EVENT_VFORK:
-        claim_child(tracer, *tracee);
+        add_child(tracer, *tracee);
         return false;
     case PTRACE_EVENT_EXEC:
         // Whichever thread called exec now has the process's id.
-        tracee->state = TRACEE_LOADING;
+        *tracee = (struct tracee){lwp, lwp, .is_loading = true};
         if (event_message(lwp) != lwp)
             remove_tracee(tracer, event_message(lwp));
         step(lwp, 0);
         return false;
     case PTRACE_EVENT_STOP:
-        if (tracee->state == TRACEE_EXPECTED)
-            break;
-        ptrace(signal == SIGTRAP ? PTRACE_SINGLESTEP : PTRACE_LISTEN, lwp, 0, 0);
-        return false;
+        if (!tracee->parent)
+            ptrace(WSTOPSIG(status) == SIGTRAP ? PTRACE_SINGLESTEP : PTRACE_LISTEN, lwp, 0, 0);
+        release_parent(tracee);
+        return out->parent != 0;
     default:
-        if (signal != SIGTRAP || !classify_trap(lwp, &out->kind)) {
-            step(lwp, signal);
-            return false;
-        }
-        if (tracee->state == TRACEE_LOADING)
-            out->kind = STOP_PROGRAM;
+        return handle_signal(tracee, WSTOPSIG(status), &out->kind);
     }
-    tracee->state = TRACEE_STEPPING;
-    return true;
 }
 
 static struct error *tracer_next(struct target *target, struct stop *out)
 {
     struct tracer *tracer = (struct tracer *)target;
     if (tracer->to_resume)
-        step(tracer->to_resume, 0);
+        ptrace(tracer->resumes_into_mask_change ? PTRACE_SYSCALL : PTRACE_SINGLESTEP,
+               tracer->to_resume, 0, 0);
     tracer->to_resume = 0;
 
-    for (struct event event; next_event(tracer, &event);) {
-        struct tracee *tracee = find_tracee(tracer, event.lwp);
-        if (!WIFSTOPPED(event.status)) {
-            if (event.lwp == tracer->first_pid)
-                target->wait_status = event.status;
-            remove_tracee(tracer, event.lwp);
-            *out = (struct stop){STOP_GONE, .thread.lwp = (uint32_t)event.lwp};
+    int status = 0;
+    for (struct tracee *tracee; (tracee = next_event(tracer, &status));) {
+        const pid_t lwp = tracee->lwp;
+        if (!WIFSTOPPED(status)) {
+            if (lwp == tracer->first_pid)
+                target->wait_status = status;
+            release_parent(tracee);
+            remove_tracee(tracer, lwp);
+            *out = (struct stop){STOP_GONE, .thread.lwp = (uint32_t)lwp};
             return NULL;
         }
-        if (!tracee) {
-            vector_push(&tracer->tracees, (struct tracee){event.lwp, .state = TRACEE_UNCLAIMED});
-        } else if (handle_stop(tracer, tracee, event.status, out)) {
-            OWNED(error) struct error *error = process_read_thread(event.lwp, &out->thread);
-            if (error && error->code == ESRCH)
-                continue;
-            tracer->to_resume = event.lwp;
-            return TAKE(error);
-        }
+        if (!handle_stop(tracer, tracee, status, out))
+            continue;
+        OWNED(error) struct error *error = process_read_thread(lwp, &out->thread);
+        if (error && error->code == ESRCH)
+            continue;
+        tracer->to_resume = lwp;
+        tracer->resumes_into_mask_change = is_at_mask_change(&out->thread);
+        return TAKE(error);
     }
     out->kind = STOP_FINISHED;
     return NULL;
@@ -231,7 +272,7 @@ struct error *target_launch_ptrace(const struct launch *launch, const char *path
     struct tracer *tracer = NEW(struct tracer);
     tracer->target.ops = &ops;
     tracer->first_pid = pid;
-    vector_push(&tracer->tracees, (struct tracee){pid, pid, .state = TRACEE_LOADING});
+    vector_push(&tracer->tracees, (struct tracee){pid, pid, .is_loading = true});
     *out = &tracer->target;
     return NULL;
 }

@@ -1,15 +1,16 @@
 // Single-stepping an arm64 program through qemu-user's gdb stub.
 //
 // The guest's memory is part of qemu's own, at the same addresses, so /proc serves for memory and
-// mappings. The stub can drive only one thread; others, and child processes, run freely.
+// mappings. The stub can drive only one thread; others, and child processes, run freely. It has one
+// socket and one set of breakpoints for all threads, so if another stops too, the sweep must end.
 
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
-#include <sys/wait.h>
 
 #include "base/file.h"
 #include "check/gdb_remote.h"
-#include "check/target.h"
+#include "check/keeper.h"
 #include "snapshot/files.h"
 #include "snapshot/process.h"
 
@@ -19,19 +20,25 @@
 #define GDB_SIGTRAP 5
 
 #define SVC 0xd4000001
+#define SYS_KILL 129
+#define SYS_TKILL 130
+#define SYS_TGKILL 131
 #define SYS_RT_SIGACTION 134
 #define SYS_RT_SIGRETURN 139
 #define SYS_CLONE 220
+#define SYS_EXECVE 221
 #define MAX_EXCLUSIVE_SEQUENCE 16
 
 struct emulator {
     struct target target;
-    pid_t pid; // 0 once it has been waited for.
+    struct keeper *keeper; // NULL once qemu has ended.
+    pid_t pid;
     char *directory;
     struct gdb_remote remote;
     struct snapshot *process; // For its memory.
 
     struct thread thread;
+    char *thread_name; // As stop replies give it.
     bool has_started;
     uint32_t signal;         // In gdb's numbering: stopped with, and yet to be delivered.
     struct numbers handlers; // Every function that has been made a signal handler.
@@ -49,10 +56,38 @@ static uint64_t word_at(const struct emulator *emulator, uint64_t address, size_
     return word;
 }
 
+static void note_once(struct emulator *emulator, const char *text)
+{
+    vector_each(note, &emulator->target.notes) {
+        if (strcmp(*note, text) == 0)
+            return;
+    }
+    vector_push(&emulator->target.notes, copy_text(text));
+}
+
+// A stop reply is "TNNthread:ID;", and another thread's can come in place of any reply.
+static struct error *check_reply(struct emulator *emulator)
+{
+    const char *reply = (const char *)emulator->remote.reply.items;
+    if (emulator->remote.reply.count < 3 || reply[0] != 'T')
+        return NULL;
+    if (!emulator->thread_name)
+        emulator->thread_name = copy_text(reply + 3);
+    if (strcmp(reply + 3, emulator->thread_name) == 0)
+        return NULL;
+    return error_coded(EBUSY, "the sweep ended early: a second thread stopped in qemu's gdb stub");
+}
+
+#define ASK(emulator, ...)                                     \
+    do {                                                       \
+        TRY(gdb_remote_ask(&(emulator)->remote, __VA_ARGS__)); \
+        TRY(check_reply(emulator));                            \
+    } while (0)
+
 // x0 to x30, sp, pc and a 32-bit pstate: the order of NT_PRSTATUS.
 static struct error *read_registers(struct emulator *emulator)
 {
-    TRY(gdb_remote_ask(&emulator->remote, "g"));
+    ASK(emulator, "g");
     gdb_remote_unhex(&emulator->remote);
     struct reader reply = reader_of(emulator->remote.reply.items, emulator->remote.reply.count, 0);
     for (size_t i = 0; i <= arch_arm64.pc; i++)
@@ -108,12 +143,15 @@ static void find_syscall_exit(struct emulator *emulator, uint64_t pc, struct num
 
     const uint64_t saved_pc = register_of(emulator, arch->sp) + (uint64_t)arch->sigcontext_offset +
                               8 * arch->registers[arch->pc].sigcontext_word;
-    // A new thread would inherit the breakpoint, and report it on the same socket.
-    if (number != SYS_CLONE)
+    if (number == SYS_CLONE)
+        note_once(emulator, "under qemu only the first thread is checked; others ran freely");
+    if (number == SYS_EXECVE)
+        note_once(emulator, "under qemu a program that exec loads is not checked");
+
+    // A new thread inherits breakpoints, and a new process inherits stepping. qemu's vfork forks.
+    const uint64_t sharing = register_of(emulator, 0) & (CLONE_VM | CLONE_VFORK);
+    if (number != SYS_CLONE || sharing != CLONE_VM)
         vector_push(out, number == SYS_RT_SIGRETURN ? word_at(emulator, saved_pc, 8) : pc + 4);
-    else if (emulator->target.notes.count == 0)
-        vector_push(&emulator->target.notes,
-                    copy_text("under qemu only the first thread is checked; others ran freely"));
 }
 
 // Where to run to, if a plain step will not do.
@@ -138,11 +176,11 @@ static struct error *resume(struct emulator *emulator)
     OWNED(vector) struct numbers destinations = {0};
     find_destinations(emulator, &destinations);
     vector_each(address, &destinations)
-        TRY(gdb_remote_ask(remote, "Z0,%" PRIx64 ",4", *address));
+        ASK(emulator, "Z0,%" PRIx64 ",4", *address);
     if (emulator->signal)
-        TRY(gdb_remote_ask(remote, "C%02x", emulator->signal));
+        ASK(emulator, "C%02x", emulator->signal);
     else
-        TRY(gdb_remote_ask(remote, destinations.count ? "c" : "s"));
+        ASK(emulator, destinations.count ? "c" : "s");
 
     const char *reply = (const char *)remote->reply.items;
     if (remote->reply.count < 3 || (reply[0] != 'T' && reply[0] != 'S'))
@@ -150,13 +188,19 @@ static struct error *resume(struct emulator *emulator)
     const char digits[] = {reply[1], reply[2], '\0'};
     emulator->signal = (uint32_t)strtoul(digits, NULL, 16);
     vector_each(address, &destinations)
-        TRY(gdb_remote_ask(remote, "z0,%" PRIx64 ",4", *address));
+        ASK(emulator, "z0,%" PRIx64 ",4", *address);
     return read_registers(emulator);
 }
 
-static bool is_breakpoint(uint64_t word)
+// The stub reports the program's own SIGTRAP just as it does a step.
+static bool raises_trap(const struct emulator *emulator, uint64_t word)
 {
-    return (word & 0xffe0001f) == 0xd4200000;
+    const uint64_t number = register_of(emulator, 8);
+    if (word != SVC || number < SYS_KILL || number > SYS_TGKILL)
+        return (word & 0xffe0001f) == 0xd4200000; // BRK
+    const uint32_t whom = number == SYS_TGKILL ? 1 : 0;
+    return (pid_t)register_of(emulator, whom) == emulator->pid &&
+           (int)register_of(emulator, whom + 1) == SIGTRAP;
 }
 
 static struct error *run_to_stop(struct emulator *emulator, enum stop_kind *out)
@@ -166,7 +210,7 @@ static struct error *run_to_stop(struct emulator *emulator, enum stop_kind *out)
         const uint64_t pc = register_of(emulator, arch->pc);
         const uint64_t sp = register_of(emulator, arch->sp);
         const bool delivers = emulator->signal != 0;
-        const bool traps = !delivers && is_breakpoint(word_at(emulator, pc, 4));
+        const bool traps = !delivers && raises_trap(emulator, word_at(emulator, pc, 4));
         TRY(resume(emulator));
         const bool is_ours = emulator->signal == GDB_SIGTRAP && !traps;
         if (is_ours)
@@ -187,14 +231,18 @@ static struct error *emulator_next(struct target *target, struct stop *out)
     struct error *error = emulator->has_started ? run_to_stop(emulator, &out->kind) : NULL;
     emulator->has_started = true;
     out->thread = emulator->thread;
+    if (error && error->code == EBUSY) {
+        note_once(emulator, error->message);
+        out->kind = STOP_FINISHED;
+        return NULL;
+    }
     if (!error || error->code != EPIPE)
         return TAKE(error);
 
     // qemu waits for its last words to be acknowledged, or for the socket to close.
     gdb_remote_cleanup(&emulator->remote);
     emulator->remote = (struct gdb_remote){.descriptor = -1};
-    TEMP_FAILURE_RETRY(waitpid(emulator->pid, &target->wait_status, 0));
-    emulator->pid = 0;
+    target->wait_status = keeper_finish(TAKE(emulator->keeper));
     out->kind = STOP_FINISHED;
     return NULL;
 }
@@ -240,13 +288,14 @@ static struct error *emulator_open_snapshot(struct target *target, uint32_t lwp,
 static void emulator_free(struct target *target)
 {
     struct emulator *emulator = (struct emulator *)target;
-    if (emulator->pid) {
+    if (emulator->keeper) {
         kill(emulator->pid, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(emulator->pid, NULL, 0));
+        keeper_finish(emulator->keeper);
     }
     gdb_remote_cleanup(&emulator->remote);
     scratch_directory_cleanup(&emulator->directory);
     snapshot_free(emulator->process);
+    free(emulator->thread_name);
     free(emulator->handlers.items);
     free(emulator);
 }
@@ -277,7 +326,9 @@ static struct error *start_qemu(struct emulator *emulator, const struct launch *
         vector_push(&argv, launch->argv[i]);
     vector_push(&argv, NULL);
     const struct launch emulated = {argv.items, NULL, launch->output_to_stderr};
-    return spawn_child(qemu, &emulated, 0, &emulator->pid);
+    TRY(keeper_start(qemu, &emulated, &emulator->keeper));
+    emulator->pid = keeper_pid(emulator->keeper);
+    return NULL;
 }
 
 static struct error *check_shared_addresses(struct emulator *emulator)

@@ -40,7 +40,9 @@ static struct report report_of(const struct finding *finding, struct namer *name
         .finding = finding,
         .culprit = culprit,
         .module = culprit->file ? culprit->file->label : "?",
-        .function = name ? copy_text(name) : format("0x%" PRIx64, failure->function),
+        .function = name                ? copy_text(name)
+                    : failure->function ? format("0x%" PRIx64, failure->function)
+                                        : copy_text("?"),
         .verdict = failure->judgement == STEP_WRONG ? "wrong" : "stopped",
     };
 }

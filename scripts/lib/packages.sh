@@ -13,7 +13,7 @@ test_packages=(
 )
 # The toolchain for the architecture that this machine is not.
 if [[ $(uname -m) == x86_64 ]]; then
-    test_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+    test_packages+=(gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross)
 else
     test_packages+=(gcc-x86-64-linux-gnu libc6-dev-amd64-cross)
 fi

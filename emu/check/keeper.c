@@ -1,0 +1,76 @@
+#include "check/keeper.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct keeper {
+    pthread_t thread;
+    sem_t started;
+    const char *path; // These two only until it has started.
+    const struct launch *launch;
+    struct error *error;
+    pid_t pid;
+};
+
+static void let_go_on(pid_t lwp, int status)
+{
+    const int event = status >> 16;
+    if (event == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP)
+        ptrace(PTRACE_LISTEN, lwp, 0, 0);
+    else
+        ptrace(PTRACE_CONT, lwp, 0, event ? 0L : (long)WSTOPSIG(status));
+}
+
+// The first process is left a zombie, which holds on to its id.
+static void *keep(void *context)
+{
+    struct keeper *keeper = context;
+    keeper->error = spawn_child(keeper->path, keeper->launch, TRACE_WHOLE_FAMILY, &keeper->pid);
+    sem_post(&keeper->started);
+    const int whom = __WALL | __WNOTHREAD;
+    for (siginfo_t next;
+         TEMP_FAILURE_RETRY(waitid(P_ALL, 0, &next, WEXITED | WNOWAIT | whom)) == 0;) {
+        const bool is_first = next.si_pid == keeper->pid;
+        if (is_first && next.si_code != CLD_TRAPPED)
+            break;
+        const int what = WSTOPPED | WNOHANG | (is_first ? 0 : WEXITED);
+        if (waitid(P_PID, (id_t)next.si_pid, &next, what | whom) == 0 && next.si_pid &&
+            next.si_code == CLD_TRAPPED)
+            let_go_on(next.si_pid, W_STOPCODE(next.si_status));
+    }
+    return NULL;
+}
+
+struct error *keeper_start(const char *path, const struct launch *launch, struct keeper **out)
+{
+    OWNED(heap) struct keeper *keeper = NEW(struct keeper);
+    *keeper = (struct keeper){.path = path, .launch = launch};
+    sem_init(&keeper->started, 0, 0);
+    errno = pthread_create(&keeper->thread, NULL, keep, keeper);
+    if (errno)
+        return error_from_errno("%s: cannot start it", path);
+    TEMP_FAILURE_RETRY(sem_wait(&keeper->started));
+    if (keeper->error) {
+        pthread_join(keeper->thread, NULL);
+        return keeper->error;
+    }
+    *out = TAKE(keeper);
+    return NULL;
+}
+
+pid_t keeper_pid(const struct keeper *keeper)
+{
+    return keeper->pid;
+}
+
+int keeper_finish(struct keeper *keeper)
+{
+    int status = 0;
+    pthread_join(keeper->thread, NULL);
+    TEMP_FAILURE_RETRY(waitpid(keeper->pid, &status, 0));
+    free(keeper);
+    return status;
+}

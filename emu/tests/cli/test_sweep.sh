@@ -1,0 +1,221 @@
+#!/usr/bin/env bash
+# corewind sweep: by ptrace for x86-64, and through qemu for arm64.
+# shellcheck source=emu/tests/cli/lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+ulimit -c 0
+
+# build_for ARCH OUTPUT SOURCE [FLAG]...: an OUTPUT in $SCRATCH is built once for all tests.
+build_for() {
+    local -A triplets=([amd64]=x86_64-linux-gnu [arm64]=aarch64-linux-gnu)
+    local -A flags=([amd64]=-m64 [arm64]=-mno-outline-atomics)
+    local compiler=${triplets[$1]}-gcc
+    [[ $3 != *.cc ]] || compiler=${triplets[$1]}-g++
+    [[ $1 != amd64 || $(uname -m) == x86_64 ]] || skip "x86-64 programs are swept only on x86-64"
+    [[ $1 != arm64 ]] || need qemu-aarch64
+    need "$compiler"
+    [[ -e $2 ]] || "$compiler" -O2 -fno-optimize-sibling-calls -pthread -Wl,--build-id \
+        "${flags[$1]}" -o "$2" "$PROGRAMS/$3" "${@:4}"
+}
+
+build_bare() {
+    build_for "$@" -nostdlib -static
+}
+
+# The C library's start takes some steps for each byte of the environment.
+SWEEP=(env -i "PATH=$(dirname "$(command -v qemu-aarch64 || echo /usr/bin/.)")"
+    "ASAN_OPTIONS=${ASAN_OPTIONS:-}" "UBSAN_OPTIONS=${UBSAN_OPTIONS:-}" "$COREWIND" sweep)
+
+# sweep_feat ARCH FEAT
+sweep_feat() {
+    build_for "$1" "$SCRATCH/feats-$1" feats.c -static
+    run "${SWEEP[@]}" --json --from perform -- "$SCRATCH/feats-$1" "$2"
+}
+
+# expect_landmarks COUNT [NAME]...: the program did its work, and the only wrong steps are the COUNT
+# that it planted. The true stack of the first has these names, in order, among others.
+expect_landmarks() {
+    local wrong='.failures[] | select(.verdict == "wrong")' names
+    expect_in "$STDERR" "done"
+    expect_json "[$wrong | [.function, .count]]" "[[\"landmark\",$1]]"
+    names=" ${*:2} "
+    expect_json "$wrong.true.names | map(select(. as \$name | \"$names\" | contains(\" \(\$name) \"))) |
+        join(\" \")" "${*:2}"
+}
+
+# on_both NAME: defines a test for each architecture from the function NAME, which takes it.
+on_both() {
+    eval "test_$1_on_amd64() { $1 amd64; }; test_$1_on_arm64() { $1 arm64; }"
+}
+
+address_of() {
+    printf '0x%x' "0x$(readelf -sW "$1" | awk -v name="$2" '$8 == name { print $2 }')"
+}
+
+a_wrong_directive_is_caught_at_exactly_its_instructions() {
+    build_bare "$1" program wrong_cfi.c
+    run corewind sweep --json -- ./program
+    expect_status 1
+    expect_json '[.stopped, .wrong, .steps - .right]' '[0,6,6]'
+    expect_json '.failures[] | [.verdict, .module, .function, .count]' '["wrong","program","liar",6]'
+    expect_json '.failures[].instructions[] | "\(.address) \(.count)"' \
+        "$(address_of program bad_1) 3"$'\n'"$(address_of program bad_2) 3"
+    expect_json '.failures[] | .true.names, .unwound.names[:2]' \
+        '["liar","outer","main","_start"]'$'\n''["liar","decoy"]'
+    run corewind sweep -- ./program
+    expect_in "$STDOUT" "WRONG program  liar  6 steps" "3  nop" outer decoy
+}
+on_both a_wrong_directive_is_caught_at_exactly_its_instructions
+
+the_right_directive_passes_and_saves_nothing() {
+    build_bare "$1" program wrong_cfi.c -DHONEST
+    run corewind sweep --json --save saved -- ./program
+    expect_status 0
+    expect_json '[.steps > 30, .steps - .right, .failures]' '[true,0,[]]'
+    expect_equal program "$(ls)"
+}
+on_both the_right_directive_passes_and_saves_nothing
+
+a_saved_case_expects_the_true_stack_and_fails() {
+    local frame
+    build_bare "$1" program wrong_cfi.c
+    run corewind sweep --save saved -- ./program
+    expect_in "$STDOUT" "saved as saved/wrong-program-liar.json"
+    for frame in $(jq -r '.threads[].frames[]' saved/wrong-program-liar.json); do
+        eu-addr2line -f -e program "${frame#program+}" | sed -n 1p
+    done >functions
+    expect_equal "liar outer main _start" "$(xargs <functions)"
+    rm program
+    run corewind test saved
+    expect_status 1
+    expect_in "$STDOUT" "frame 1"
+    expect_last_line "0 passed, 1 failed, 0 skipped"
+}
+on_both a_saved_case_expects_the_true_stack_and_fails
+
+# _start has one instruction before main, and three or two after it.
+every_instruction_is_one_step() {
+    local -A after=([amd64]=3 [arm64]=2)
+    build_bare "$1" program counted.c
+    run corewind sweep -- ./program
+    expect_status 0
+    expect_stdout "$((204 + after[$1])) steps: $((204 + after[$1])) right, 0 stopped, 0 wrong"
+    expect_stderr "corewind: ./program exited with status 7"
+    run corewind sweep --json --from main -- ./program
+    expect_json .steps "$((203 + after[$1]))"
+    run corewind sweep --json --from main --limit 50 -- ./program
+    expect_json '[.steps, .right]' '[50,50]'
+    expect_stderr ""
+}
+on_both every_instruction_is_one_step
+
+test_what_cannot_be_swept_is_an_error() {
+    build_bare arm64 program counted.c
+    run corewind sweep --from absent -- ./program
+    expect_error "without entering a function called 'absent'"
+    run corewind sweep -- no-such-program
+    expect_error "no such program"
+    run corewind sweep --save program -- ./program
+    expect_error "not a directory"
+    run env PATH=/nowhere "$COREWIND" sweep -- ./program
+    expect_error "install qemu-user"
+}
+
+# feat ARCHS NAME FEAT COUNT [FUNCTION]...: defines tests that the feat is followed.
+feat() {
+    local arch
+    for arch in $1; do
+        eval "test_$2_on_$arch() { sweep_feat $arch $3; expect_landmarks ${*:4}; }"
+    done
+}
+
+both="amd64 arm64"
+feat "$both" nested_signals_are_followed nested_signals 1 on_inner on_outer nested_signals main
+feat "$both" two_signals_at_once_are_followed simultaneous_signals 2 on_inner simultaneous_signals
+feat "$both" an_alternate_stack_is_followed alternate_stack 1 on_inner on_outer alternate_stack main
+feat "$both" an_ignored_signal_adds_no_frame ignored_signal 1 landmark ignored_signal perform main
+feat "$both" a_restarted_call_is_followed restarted_call 1 on_alarm restarted_call main
+feat "$both" a_call_outlasts_an_ignored_signal ignored_during_call 1 ignored_during_call main
+feat "$both" a_raised_sigtrap_reaches_the_program raised_trap 1 on_inner raised_trap main
+feat "$both" a_trap_instruction_reaches_the_program trap_instruction 1 on_trap trap_instruction main
+feat amd64 a_sigtrap_handler_survives_running repeated_trap 2 on_trap repeated_trap main
+feat amd64 a_sigtrap_handler_survives_blocking trap_after_blocking 1 on_inner trap_after_blocking
+feat "$both" longjmp_is_followed long_jump 1 landmark long_jump perform main
+feat "$both" siglongjmp_leaves_a_handler jump_from_handler 1 landmark jump_from_handler perform main
+feat arm64 load_exclusive_loops_end exclusive_loop 1 exclusive_loop main
+feat amd64 every_thread_is_checked threads 4 landmark in_thread
+feat amd64 a_forked_child_has_its_parents_callers forked 2 forked perform main
+feat amd64 a_vforked_child_has_its_parents_callers vforked 2 vforked perform main
+feat arm64 a_forked_child_runs_unchecked forked 1 forked perform main
+feat arm64 a_vforked_child_runs_unchecked vforked 1 vforked perform main
+feat amd64 exec_starts_a_new_stack replaced 1 long_jump perform main _start
+feat amd64 exec_by_a_thread_starts_a_new_stack replaced_by_thread 1 long_jump perform main _start
+
+test_a_second_thread_in_qemus_stub_is_never_taken_for_the_first() {
+    sweep_feat arm64 meeting_threads
+    expect_json .wrong 0
+    expect_in "$STDERR" "only the first thread is checked"
+    grep -qE '^done$|a second thread stopped' "$STDERR" || fail "it neither finished nor said why"
+}
+
+test_exec_under_qemu_is_said_to_be_unchecked() {
+    sweep_feat arm64 replaced_by_true
+    expect_in "$STDERR" "a program that exec loads is not checked"
+}
+
+a_crash_is_noted() {
+    sweep_feat "$1" crash
+    expect_status 0
+    expect_in "$STDERR" "was killed: Segmentation fault"
+}
+on_both a_crash_is_noted
+
+dlopen_and_lazy_binding_are_followed() {
+    build_for "$1" plugin.so plugin.c -shared -fPIC -Wl,-z,lazy
+    build_for "$1" program feats.c -DDYNAMIC -Wl,-z,lazy
+    run "${SWEEP[@]}" --json --from perform -- ./program loaded_library
+    expect_landmarks 1 landmark call_back loaded_library perform main
+}
+on_both dlopen_and_lazy_binding_are_followed
+
+# docs/checking.md shows that libgcc's own unwind data is at fault in these two.
+an_exception_is_wrong_only_within_libgcc() {
+    build_for "$1" program throw.cc -static-pie # With -static, libgcc first sorts every FDE.
+    run "${SWEEP[@]}" --json --from perform -- ./program
+    expect_in "$STDERR" "done"
+    expect_json '[.failures[] | select(.verdict == "wrong").function] -
+        ["_Unwind_RaiseException", "_Unwind_Resume"]' '[]'
+    # Only their last few dozen instructions, of the thousands that the search takes.
+    expect_json '.right > 1000 and all(.failures[]; .verdict != "wrong" or .count < 100)' true
+}
+on_both an_exception_is_wrong_only_within_libgcc
+
+has_ended() {
+    ! grep -qs '^State:.[^ZX]' "/proc/$1/status"
+}
+
+expect_family_to_end() {
+    local parent child
+    read -r parent child <"$1"
+    ((parent > 0 && child > 0)) || fail "the program printed no process ids"
+    wait_until has_ended "$parent"
+    wait_until has_ended "$child"
+}
+
+no_process_outlives_a_killed_sweep() {
+    build_for "$1" "$SCRATCH/feats-$1" feats.c -static
+    spawn "${SWEEP[@]}" -- "$SCRATCH/feats-$1" linger >ids
+    wait_until grep -qx ready ids
+    finish "$pid" KILL
+    expect_family_to_end ids
+}
+on_both no_process_outlives_a_killed_sweep
+
+no_process_outlives_the_limit() {
+    build_for "$1" "$SCRATCH/feats-$1" feats.c -static
+    run "${SWEEP[@]}" --from landmark --limit 10 -- "$SCRATCH/feats-$1" linger
+    expect_family_to_end "$STDOUT"
+}
+on_both no_process_outlives_the_limit
+
+run_tests "$@"
