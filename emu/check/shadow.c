@@ -64,8 +64,10 @@ static bool transfer(struct shadow *shadow, struct snapshot *snapshot, const str
     const struct arch *arch = snapshot->arch;
     const uint64_t sp = thread_register(thread, arch, arch->sp);
     const uint64_t pc = thread_register(thread, arch, arch->pc);
-    const struct shadow_frame *top = shadow->count ? vector_last(shadow) : NULL;
-    if (top && !top->pc_slot && top->return_address == pc && top->sp == sp) {
+    if (shadow->count == 0)
+        return false;
+    const struct shadow_frame *top = vector_last(shadow);
+    if (!top->pc_slot && top->return_address == pc && top->sp == sp) {
         shadow->count--;
         return false;
     }
