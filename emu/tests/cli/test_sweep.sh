@@ -131,7 +131,7 @@ feat() {
 
 both="amd64 arm64"
 feat "$both" nested_signals_are_followed nested_signals 1 on_inner on_outer nested_signals main
-feat "$both" two_signals_at_once_are_followed simultaneous_signals 2 on_inner simultaneous_signals
+feat "$both" two_signals_at_once_are_followed simultaneous_signals 2 on_inner on_inner main
 feat "$both" an_alternate_stack_is_followed alternate_stack 1 on_inner on_outer alternate_stack main
 feat "$both" an_ignored_signal_adds_no_frame ignored_signal 1 landmark ignored_signal perform main
 feat "$both" a_restarted_call_is_followed restarted_call 1 on_alarm restarted_call main
