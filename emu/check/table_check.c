@@ -114,11 +114,13 @@ static bool location_agrees(const struct trial *trial, const struct location *ou
 static bool register_agrees(const struct checker *checker, Dwarf_Frame *frame,
                             const struct trial *trial, const struct rule *rule, uint8_t number)
 {
-    // Here the table corrects the CFI, which libdw takes at its word.
-    if (number == trial->arch->sp && rule_omits_plt_record(rule, trial->arch))
-        return true;
     const struct recovery theirs = their_recovery(checker, frame, trial, number);
     const struct location *ours = rule_saved(rule, number);
+    // The table corrects CFI that leaves the PLT's record out; libdw takes it at its word.
+    if (number == trial->arch->sp && ours && ours->kind == LOCATION_VALUE &&
+        ours->base == BASE_CFA && ours->offset == trial->arch->plt_record_size &&
+        theirs.kind == RECOVERED && theirs.value == trial->cfa)
+        return true;
     const struct location unchanged = {.kind = LOCATION_VALUE,
                                        .base = number == trial->arch->sp ? BASE_CFA : number};
     return location_agrees(trial, ours ? ours : &unchanged, number, theirs);

@@ -86,11 +86,6 @@ static void advance_to(struct program *program, uint64_t address)
     } else if (reason) {
         const struct rule unsupported = rule_unsupported(reason, rule->source);
         rows_extend(program->rows, end, &unsupported);
-    } else if (rule_omits_plt_record(rule, arch) && !rule_saved(rule, arch->sp)) {
-        struct rule mended = *rule;
-        rule_save(&mended, (struct location){arch->sp, LOCATION_VALUE, BASE_CFA,
-                                             .offset = arch->plt_record_size});
-        rows_extend(program->rows, end, &mended);
     } else {
         if (rule->flags & RULE_INTERRUPTS)
             rule->flags =
@@ -321,6 +316,20 @@ static enum reason run_instructions(struct program *program, struct reader code)
     return reason;
 }
 
+// glibc's resolvers on arm64 begin by saying that the return address is above the CFA, in the
+// record that the PLT pushed. They pop that record, but their CFI leaves it out of the frame.
+static bool omits_plt_record(const struct program *program)
+{
+    const int32_t size = program->arch->plt_record_size;
+    struct reader code = program->fde->instructions;
+    uint8_t opcode = read_u8(&code);
+    if (opcode == (DW_CFA_advance_loc | 1)) // Past a landing pad.
+        opcode = read_u8(&code);
+    return size && !program->fde->cie->is_signal_frame && opcode == DW_CFA_offset_extended_sf &&
+           read_uleb128(&code) == program->fde->cie->return_column &&
+           factored(program, read_sleb128(&code)) == size - (int32_t)sizeof(uint64_t);
+}
+
 void cfi_run(const struct cfi_section *section, const struct fde *fde, uint64_t end,
              struct rows *rows)
 {
@@ -342,6 +351,9 @@ void cfi_run(const struct cfi_section *section, const struct fde *fde, uint64_t 
     program.state = (struct state){.rule = program.initial};
 
     enum reason reason = run_instructions(&program, fde->cie->instructions);
+    if (omits_plt_record(&program))
+        set_location(&program, program.arch->sp,
+                     located(LOCATION_VALUE, BASE_CFA, program.arch->plt_record_size));
     program.initial = program.state.rule;
     if (!reason)
         reason = run_instructions(&program, fde->instructions);

@@ -52,15 +52,6 @@ static size_t position_of(const struct rule *rule, uint8_t target)
     return i;
 }
 
-bool rule_omits_plt_record(const struct rule *rule, const struct arch *arch)
-{
-    const struct location *slot = &rule->return_address;
-    return arch->plt_record_size && !(rule->flags & RULE_INTERRUPTS) &&
-           rule->cfa.kind == CFA_REGISTER && rule->cfa.base == arch->sp &&
-           slot->kind == LOCATION_SLOT && slot->base == BASE_CFA &&
-           slot->offset == arch->plt_record_size - (int32_t)sizeof(uint64_t);
-}
-
 const struct location *rule_saved(const struct rule *rule, uint8_t target)
 {
     const size_t i = position_of(rule, target);

@@ -41,11 +41,6 @@ void rule_forget(struct rule *rule, uint8_t target);
 // NULL if the rule does not list the register.
 const struct location *rule_saved(const struct rule *rule, uint8_t target);
 
-// Whether the return address is in a PLT header's record just above the CFA. glibc's resolvers on
-// arm64 say so: their CFI leaves the record out of the frame although they pop it, so the CFA is
-// not the caller's stack pointer.
-bool rule_omits_plt_record(const struct rule *rule, const struct arch *arch);
-
 // Such as "cfa=rsp+48 ra=[cfa-8] rbp=[cfa-16]". The caller frees it.
 char *rule_text(const struct rule *rule, const struct arch *arch);
 
