@@ -1,7 +1,10 @@
 cmake_minimum_required(VERSION 3.22)
 project(corewind VERSION 0.1.0 LANGUAGES C)
 
-option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+# Under add_subdirectory, this option is the other project's and means its tests.
+if(PROJECT_IS_TOP_LEVEL)
+    option(BUILD_TESTING "Build the tests" ON)
+endif()
 option(COREWIND_WERROR "Treat warnings as errors" OFF)
 option(COREWIND_COVERAGE "Instrument for scripts/coverage" OFF)
 set(COREWIND_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -26,9 +29,11 @@ endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
+include(cmake/CorewindAddTests.cmake)
+
 add_subdirectory(bpf)
 add_subdirectory(emu)
-if(BUILD_TESTING)
+if(BUILD_TESTING AND PROJECT_IS_TOP_LEVEL)
     enable_testing()
     add_subdirectory(emu/tests)
 endif()

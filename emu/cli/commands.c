@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "suite/shard.h"
 
 #define DEFAULT_CASES "testdata"
 
@@ -39,7 +40,7 @@ static bool is_selected(const struct options *options, const char *path)
     return options->filters.count == 0;
 }
 
-struct error *select_cases(const struct options *options, struct strings *out)
+static struct error *filter_cases(const struct options *options, struct strings *out)
 {
     OWNED(strings) struct strings defaults = {0};
     vector_push(&defaults, copy_text(DEFAULT_CASES));
@@ -56,6 +57,28 @@ struct error *select_cases(const struct options *options, struct strings *out)
     if (out->count == 0)
         return error_new("no cases found: none of the %zu matches --filter '%s'", found.count,
                          options->filters.items[0]);
+    return NULL;
+}
+
+struct error *select_cases(const struct options *options, struct strings *out)
+{
+    struct shard shard = {.number = 1, .count = 1};
+    if (options->shard && !shard_parse(options->shard, &shard))
+        return error_new("--shard takes I/N, with I from 1 to N, not '%s'", options->shard);
+
+    OWNED(strings) struct strings all = {0};
+    TRY(filter_cases(options, &all));
+    vector_each(path, &all) {
+        if (shard_has(&shard, *path))
+            vector_push(out, TAKE(*path));
+    }
+    return NULL;
+}
+
+struct error *check_replaceable(const struct options *options, const char *path)
+{
+    if (!options->force && path_exists(path))
+        return error_new("%s: it exists already; --force replaces it", path);
     return NULL;
 }
 

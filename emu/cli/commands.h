@@ -10,6 +10,8 @@
     COMMAND(new)          \
     COMMAND(rebase)       \
     COMMAND(trim)         \
+    COMMAND(export)       \
+    COMMAND(import)       \
     COMMAND(sweep)        \
     COMMAND(verify)       \
     COMMAND(table)        \
@@ -25,8 +27,12 @@ COMMANDS(DECLARE)
 MUST_CHECK struct error *open_operand(const char *command, const struct options *options,
                                       struct input **out);
 
-// The cases that the operands name, by default those in testdata/, less any that --filter drops.
+// The cases that the operands name, by default those in testdata/, less any that --filter drops
+// and those of other shards. Only a shard may be empty.
 MUST_CHECK struct error *select_cases(const struct options *options, struct strings *out);
+
+// Fails if there is a file at `path`, unless --force was given.
+MUST_CHECK struct error *check_replaceable(const struct options *options, const char *path);
 
 // How many jobs to run at once.
 size_t job_count(const struct options *options);

@@ -90,7 +90,7 @@ static struct error *run(const struct options *options, enum status *status)
 
 const struct command command_gdb = {
     .name = "gdb",
-    .operands = "CASE [-- GDB-ARGUMENT...]",
+    .operands = "CASE | BUNDLE [-- GDB-ARGUMENT...]",
     .summary = "open a case in gdb",
     .details =
         "Unpacks the core and its modules into a temporary directory, and runs gdb on them:\n"

@@ -99,8 +99,7 @@ static struct error *run(const struct options *options, enum status *status)
     TRY(open_input(options, &input));
     struct snapshot *snapshot = input->snapshot;
     OWNED(heap) char *path = case_path(options, snapshot);
-    if (!options->force && path_exists(path))
-        return error_new("%s: it exists already; --force replaces it", path);
+    TRY(check_replaceable(options, path));
 
     OWNED(stacks) struct stacks stacks = {0};
     TRY(replay_snapshot(snapshot, &(struct replay_options){.engine = options->run.engine},

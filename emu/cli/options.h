@@ -33,6 +33,8 @@
     OPTION(FILTER, "filter", 0, TEXTS, filters, "GLOB",                                            \
            "only cases whose name or path matches; repeatable")                                    \
     OPTION(JOBS, "jobs", 'j', NUMBER, jobs, "N", "how many at once (default: one per processor)")  \
+    OPTION(SHARD, "shard", 0, TEXT, shard, "I/N", "only the Ith of N parts of the cases, from 1")  \
+    OPTION(JUNIT, "junit", 0, TEXT, junit, "FILE", "also write the results as JUnit XML")          \
     OPTION(DRY_RUN, "dry-run", 'n', FLAG, dry_run, NULL, "show the changes, and write nothing")    \
     OPTION(FORCE, "force", 'f', FLAG, force, NULL, "go ahead where it would refuse")               \
     OPTION(EXE, "exe", 0, TEXT, run.input.finder.exe, "FILE", "the main executable")               \
@@ -66,6 +68,8 @@ struct options {
     const char *from;
     const char *save;
     const char *extract;
+    const char *shard;
+    const char *junit;
     uint64_t limit;
     uint64_t pid;
     uint64_t jobs;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/print.h"
+#include "suite/junit.h"
 
 // With many threads in a case, one fault usually breaks them all alike.
 #define MAX_THREADS_SHOWN 5
@@ -14,6 +15,7 @@ struct session {
     struct run *runs;
     size_t counts[VERDICT_BROKEN + 1];
     json_t *results;
+    struct junit *junit;
 };
 
 static void print_hint(const struct session *session, const char *path, uint32_t lwp)
@@ -82,6 +84,8 @@ static void finish(void *context, size_t index)
     const char *path = session->paths.items[index];
     OWNED(run) struct run run = session->runs[index];
     session->counts[run.verdict]++;
+    if (session->options->junit)
+        junit_add(session->junit, path, &run);
     if (session->options->json)
         json_array_append_new(session->results,
                               json_pack("{so ss so so}", "path", json_text(path), "result",
@@ -100,7 +104,8 @@ static struct error *run(const struct options *options, enum status *status)
     TRY(select_cases(options, &paths));
     OWNED(heap) struct run *runs = allocate(paths.count, sizeof *runs);
     OWNED(json) json_t *results = json_array();
-    struct session session = {options, paths, runs, .results = results};
+    OWNED(junit) struct junit junit = {0};
+    struct session session = {options, paths, runs, .results = results, .junit = &junit};
     parallel_run(paths.count, job_count(options), work, finish, &session);
 
     const size_t *counts = session.counts;
@@ -113,15 +118,16 @@ static struct error *run(const struct options *options, enum status *status)
         printf("%zu passed, %zu failed, %zu skipped\n", counts[VERDICT_PASSED], failures,
                counts[VERDICT_SKIPPED]);
     *status = counts[VERDICT_BROKEN] ? STATUS_CANNOT_RUN : failures ? STATUS_FOUND : STATUS_GOOD;
-    return NULL;
+    return options->junit ? junit_write(&junit, options->junit) : NULL;
 }
 
 const struct command command_test = {
     .name = "test",
-    .operands = "[CASE | DIR]...",
+    .operands = "[CASE | DIR | BUNDLE]...",
     .summary = "replay cases and compare their stacks",
     .details = "Replays the cases, by default those in testdata/, and shows where a stack differs\n"
                "from the expected one. Exits 1 if any differs, and 2 if any cannot be run.",
-    .options = {OPTION_FILTER, OPTION_JOBS, OPTION_STORE, OPTION_ENGINE, OPTION_JSON},
+    .options = {OPTION_FILTER, OPTION_JOBS, OPTION_SHARD, OPTION_JUNIT, OPTION_STORE, OPTION_ENGINE,
+                OPTION_JSON},
     .run = run,
 };

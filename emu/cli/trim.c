@@ -19,6 +19,7 @@ static struct error *trim(const struct options *options, const char *path, json_
     OWNED(test_case) struct test_case *test_case = NULL;
     OWNED(input) struct input *input = NULL;
     TRY(test_case_load(path, &test_case));
+    TRY(test_case_check_writable(test_case));
     TRY(input_open(path, &options->run.input, &input));
 
     OWNED(store) struct store *store = store_for_new_case(&options->run.input.store, path);

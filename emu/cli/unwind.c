@@ -106,7 +106,7 @@ static struct error *run(const struct options *options, enum status *status)
 
 const struct command command_unwind = {
     .name = "unwind",
-    .operands = "CORE | CASE | --pid N",
+    .operands = "CORE | CASE | BUNDLE | --pid N",
     .summary = "print the stacks of a core, a case or a running process",
     .details = "Prints each thread's stack, leaf first. Exits 1 if any is incomplete.",
     .options = {OPTION_PID, OPTION_LWP, OPTION_NO_NAMES, OPTION_EXPLAIN, OPTION_FAULT, OPTION_STATS,

@@ -87,7 +87,7 @@ static struct error *run(const struct options *options, enum status *status)
 
 const struct command command_verify = {
     .name = "verify",
-    .operands = "CORE | CASE | --pid N",
+    .operands = "CORE | CASE | BUNDLE | --pid N",
     .summary = "compare the stacks with those of libdw's unwinder",
     .details = "Unwinds each thread with libdw too, and shows where the two part. Exits 1 if they\n"
                "differ or our stack is incomplete; libdw stopping first is only reported.",

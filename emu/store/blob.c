@@ -64,8 +64,14 @@ static struct error *check_content(struct source *plain, const struct ref *ref)
 struct error *blob_open(const char *path, const struct ref *ref, struct source **out)
 {
     struct source *packed = NULL;
-    OWNED(source) struct source *plain = NULL;
     TRY(source_open(path, &packed));
+    return blob_open_within(path, packed, ref, out);
+}
+
+struct error *blob_open_within(const char *path, struct source *packed, const struct ref *ref,
+                               struct source **out)
+{
+    OWNED(source) struct source *plain = NULL;
     TRY(zstpak_open(packed, &plain));
 
     const bool is_large = plain->size >= LEAST_SIZE_FOR_RECEIPT;

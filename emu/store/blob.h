@@ -11,6 +11,10 @@
 // Opens the plain content of the blob at `path`, if it hashes to `ref`.
 MUST_CHECK struct error *blob_open(const char *path, const struct ref *ref, struct source **out);
 
+// The same for a blob that is a part of the file at `path`. Takes over `packed`, even on failure.
+MUST_CHECK struct error *blob_open_within(const char *path, struct source *packed,
+                                          const struct ref *ref, struct source **out);
+
 // Writes `plain`, which hashes to `ref`, as a blob at `path`. The blob appears whole or not at
 // all, so two writers do no harm.
 MUST_CHECK struct error *blob_write(const char *path, const struct ref *ref, struct source *plain);

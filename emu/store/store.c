@@ -5,8 +5,6 @@
 #include "base/file.h"
 #include "store/blob.h"
 
-#define PROJECT_STORE "coredumps/store"
-
 // The absolute path of the deepest existing directory above the case.
 static char *existing_directory_of(const char *case_path)
 {

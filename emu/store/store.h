@@ -4,6 +4,8 @@
 
 #include "store/ref.h"
 
+#define PROJECT_STORE "coredumps/store"
+
 // What the user asked for, on the command line or in the environment.
 struct store_options {
     const char *directory; // NULL: the nearest store at or above the case.

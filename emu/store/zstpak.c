@@ -106,6 +106,11 @@ static void zstpak_release(struct source *source)
     free(pak->recent);
 }
 
+struct source *zstpak_packed(struct source *plain)
+{
+    return ((struct zstpak *)plain)->packed;
+}
+
 static struct error *read_footer(struct zstpak *pak)
 {
     const char *name = pak->packed->name;

@@ -16,5 +16,8 @@
 // when it is first read.
 MUST_CHECK struct error *zstpak_open(struct source *packed, struct source **out);
 
+// The packed bytes behind a source that zstpak_open gave, which still owns them.
+struct source *zstpak_packed(struct source *plain);
+
 // Packs `plain` into an empty file, which messages call `name`.
 MUST_CHECK struct error *zstpak_write(struct source *plain, int descriptor, const char *name);

@@ -20,6 +20,7 @@ void test_case_free(struct test_case *test_case)
     free(test_case->faults.items);
     transcript_cleanup(&test_case->expected);
     json_decref(test_case->json);
+    bundle_free(test_case->bundle);
     free(test_case->description);
     free(test_case->checked_by);
     free(test_case->skip);
@@ -140,11 +141,31 @@ struct error *test_case_read(struct source *source, struct test_case **out)
     return NULL;
 }
 
+struct error *test_case_read_bundle(struct source *file, struct test_case **out)
+{
+    OWNED(bundle) struct bundle *bundle = NULL;
+    TRY(bundle_open(file, &bundle));
+    TRY(error_wrap(test_case_read(bundle->case_file, out), "%s", file->name));
+    free((*out)->path);
+    (*out)->path = copy_text(file->name);
+    (*out)->bundle = TAKE(bundle);
+    return NULL;
+}
+
 struct error *test_case_load(const char *path, struct test_case **out)
 {
     OWNED(source) struct source *source = NULL;
     TRY(source_open(path, &source));
+    if (tar_detect(source))
+        return test_case_read_bundle(TAKE(source), out);
     return test_case_read(source, out);
+}
+
+struct error *test_case_check_writable(const struct test_case *test_case)
+{
+    if (!test_case->bundle)
+        return NULL;
+    return error_new("%s: a bundle is not rewritten; `corewind import` it first", test_case->path);
 }
 
 static void write_text(json_t *object, const char *key, const char *text)
@@ -219,6 +240,7 @@ static void write_faults(struct test_case *test_case)
 
 struct error *test_case_save(struct test_case *test_case, enum if_exists if_exists)
 {
+    TRY(test_case_check_writable(test_case));
     write_text(test_case->json, "description", test_case->description);
     write_text(test_case->json, "checked-by", test_case->checked_by);
     write_text(test_case->json, "skip", test_case->skip);
@@ -243,6 +265,11 @@ char *test_case_skip_reason(const struct test_case *test_case)
     return NULL;
 }
 
+bool is_case_name(const char *path)
+{
+    return text_ends_with(path, ".json") && path_base(path)[0] != '.';
+}
+
 struct error *find_cases(const struct strings *paths, struct strings *out)
 {
     vector_each(path, paths) {
@@ -254,7 +281,7 @@ struct error *find_cases(const struct strings *paths, struct strings *out)
         TRY(list_files(*path, &files));
         const size_t before = out->count;
         vector_each(file, &files) {
-            if (text_ends_with(*file, ".json") && path_base(*file)[0] != '.')
+            if (is_case_name(*file))
                 vector_push(out, TAKE(*file));
         }
         if (out->count == before)

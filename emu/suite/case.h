@@ -4,6 +4,7 @@
 #pragma once
 
 #include "store/ref.h"
+#include "suite/bundle.h"
 #include "suite/json_file.h"
 #include "suite/transcript.h"
 
@@ -23,7 +24,8 @@ struct test_case {
     struct numbers faults;
     struct transcript expected;
 
-    json_t *json; // As it was read, for the keys that we do not know.
+    json_t *json;          // As it was read, for the keys that we do not know.
+    struct bundle *bundle; // What holds the case and its blobs; NULL for a plain file.
 };
 
 // An empty case that will be saved at `path`.
@@ -31,7 +33,15 @@ struct test_case *test_case_new(const char *path);
 
 // The case takes its path from the source's name.
 MUST_CHECK struct error *test_case_read(struct source *source, struct test_case **out);
+
+// The same for the case in a bundle. Takes over the file, even on failure.
+MUST_CHECK struct error *test_case_read_bundle(struct source *file, struct test_case **out);
+
+// A case or a bundle, whichever the file's content says.
 MUST_CHECK struct error *test_case_load(const char *path, struct test_case **out);
+
+// Fails for a case in a bundle, which is never rewritten.
+MUST_CHECK struct error *test_case_check_writable(const struct test_case *test_case);
 
 // The same case always gives the same bytes.
 MUST_CHECK struct error *test_case_save(struct test_case *test_case, enum if_exists if_exists);
@@ -41,6 +51,9 @@ DEFINE_CLEANUP(test_case)
 
 // Why the case is not to be run, or NULL. The caller frees it.
 char *test_case_skip_reason(const struct test_case *test_case);
+
+// Whether a search takes this file for a case: *.json, and not hidden.
+bool is_case_name(const char *path);
 
 // Appends the cases that `paths` name: files as they are, and the *.json at any depth in
 // directories. Fails if a directory has none.

@@ -31,7 +31,9 @@ void input_free(struct input *input)
 static struct error *open_blob(struct input *input, const struct ref *ref, const char *name,
                                struct source **out)
 {
-    TRY(error_wrap(store_get(input->store, ref, out), "%s", name));
+    struct bundle *bundle = input->test_case->bundle;
+    TRY(error_wrap(bundle ? bundle_get(bundle, ref, out) : store_get(input->store, ref, out), "%s",
+                   name));
     free((*out)->name);
     (*out)->name = copy_text(name);
     return NULL;
@@ -88,9 +90,10 @@ struct error *input_open(const char *path, const struct input_options *options, 
         TRY(unpack_core(packed, &source));
     }
     const bool is_elf = source_starts_with(source, ELFMAG, SELFMAG);
-    if (!is_elf && (text_ends_with(path, ".json") || json_file_detect(source))) {
+    if (!is_elf &&
+        (text_ends_with(path, ".json") || json_file_detect(source) || tar_detect(source))) {
         struct test_case *test_case = NULL;
-        TRY(test_case_read(source, &test_case));
+        TRY(test_case_load(path, &test_case));
         return input_open_case(test_case, options, out);
     }
 

@@ -24,7 +24,7 @@ struct input {
 
 // The options must outlive the input.
 
-// A core, plain or compressed with zstd, or a case, whichever the file's content says.
+// A core, plain or compressed with zstd, a case or a bundle, whichever the file's content says.
 MUST_CHECK struct error *input_open(const char *path, const struct input_options *options,
                                     struct input **out);
 

@@ -1,6 +1,7 @@
 #include "suite/run.h"
 
 #include <inttypes.h>
+#include <time.h>
 
 #include "replay/replay.h"
 
@@ -51,9 +52,18 @@ static struct error *try_case(const char *path, const struct run_options *option
     return NULL;
 }
 
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 void run_case(const char *path, const struct run_options *options, struct run *run)
 {
+    const double start = seconds_now();
     OWNED(error) struct error *error = try_case(path, options, run);
+    run->seconds = seconds_now() - start;
     if (error) {
         run->verdict = VERDICT_BROKEN;
         vector_push(&run->remarks, TAKE(error->message));

@@ -22,6 +22,7 @@ struct run {
     struct strings remarks; // Why it is skipped or broken; or what else is behind its failure.
     struct diffs diffs;
     bool has_unread_faults;
+    double seconds;
 
     // Until run_release, if it ran.
     struct input *input;

@@ -1,0 +1,38 @@
+#include "cli/commands.h"
+#include "cli/print.h"
+#include "suite/handover.h"
+
+static struct error *run(const struct options *options, enum status *status)
+{
+    *status = STATUS_GOOD;
+    const char *path = options->output;
+    if (options->operands.count != 1 || !path)
+        return usage_error("export", "give one case, and -o FILE");
+    TRY(check_replaceable(options, path));
+
+    OWNED(test_case) struct test_case *test_case = NULL;
+    OWNED(input) struct input *input = NULL;
+    TRY(test_case_load(options->operands.items[0], &test_case));
+    if (test_case->bundle)
+        return error_new("%s: a bundle already", test_case->path);
+    TRY(input_open_case(TAKE(test_case), &options->run.input, &input));
+    TRY(handover_export(input, path, options->force ? IF_EXISTS_REPLACE : IF_EXISTS_FAIL));
+
+    OWNED(heap) char *member = handover_path(input);
+    if (options->json)
+        print_json(json_pack("{so so}", "path", json_text(path), "case", json_text(member)));
+    else
+        print_line("wrote %s: %s and its blobs", path, member);
+    return NULL;
+}
+
+const struct command command_export = {
+    .name = "export",
+    .operands = "CASE -o FILE",
+    .summary = "pack a case and its blobs into one file",
+    .details = "Writes a bundle: a tar file that test, unwind, verify, gdb and import take as it\n"
+               "is. A whole core holds all of the process's memory; trim the case before sharing\n"
+               "it. --force replaces a file.",
+    .options = {OPTION_OUTPUT, OPTION_FORCE, OPTION_STORE, OPTION_JSON},
+    .run = run,
+};

@@ -1,0 +1,130 @@
+#include "suite/junit.h"
+
+#include "base/text.h"
+
+static const struct escape {
+    const char *text;
+    const char *spelling;
+} escapes[] = {
+    {"&", "&amp;"},
+    {"<", "&lt;"},
+    {">", "&gt;"},
+    {"\"", "&quot;"},
+    // U+FFFE and U+FFFF are sound UTF-8, but not characters to XML 1.0 (section 2.2).
+    {"\xef\xbf\xbe", "\\xef\\xbf\\xbe"},
+    {"\xef\xbf\xbf", "\\xef\\xbf\\xbf"},
+};
+
+static const struct escape *escape_at(const char *text)
+{
+    for (size_t i = 0; i < COUNT_OF(escapes); i++) {
+        if (text_starts_with(text, escapes[i].text))
+            return &escapes[i];
+    }
+    return NULL;
+}
+
+static void append_text(struct buffer *xml, const char *text)
+{
+    OWNED(heap) char *printable = text_printable(text);
+    for (const char *next = printable; *next;) {
+        const struct escape *escape = escape_at(next);
+        if (escape) {
+            buffer_print(xml, "%s", escape->spelling);
+            next += strlen(escape->text);
+        } else {
+            vector_push(xml, (uint8_t)*next++);
+        }
+    }
+}
+
+static void append_attribute(struct buffer *xml, const char *name, const char *value)
+{
+    buffer_print(xml, " %s=\"", name);
+    append_text(xml, value);
+    buffer_print(xml, "\"");
+}
+
+static void append_diff(struct buffer *xml, const struct diff *diff)
+{
+    buffer_print(xml, "thread %u%s\n", diff->lwp, diff->is_absent ? " is not in the core" : "");
+    vector_each(line, &diff->lines) {
+        if (line->mark == DIFF_MORE) {
+            buffer_print(xml, "      ... and %zu more\n", line->index);
+            continue;
+        }
+        OWNED(heap)
+        char *text = format("%c %2zu  %s%s%s", line->mark, line->index, line->text,
+                            line->name ? "   " : "", line->name ? line->name : "");
+        append_text(xml, text);
+        buffer_print(xml, "\n");
+    }
+}
+
+// A run that did not pass has a diff or a remark.
+static char *summary_of(const struct run *run)
+{
+    if (run->diffs.count == 0)
+        return copy_text(*vector_last(&run->remarks));
+    const struct diff *first = &run->diffs.items[0];
+    return format("thread %u, frame %zu", first->lwp, first->first_difference);
+}
+
+static void append_outcome(struct buffer *xml, const struct run *run)
+{
+    static const char *const elements[] = {
+        [VERDICT_FAILED] = "failure", [VERDICT_SKIPPED] = "skipped", [VERDICT_BROKEN] = "error"};
+    OWNED(heap) char *summary = summary_of(run);
+    buffer_print(xml, "      <%s", elements[run->verdict]);
+    append_attribute(xml, "message", summary);
+    buffer_print(xml, ">");
+    vector_each(diff, &run->diffs)
+        append_diff(xml, diff);
+    vector_each(remark, &run->remarks) {
+        append_text(xml, *remark);
+        buffer_print(xml, "\n");
+    }
+    buffer_print(xml, "</%s>\n", elements[run->verdict]);
+}
+
+void junit_add(struct junit *junit, const char *path, const struct run *run)
+{
+    junit->counts[run->verdict]++;
+    junit->seconds += run->seconds;
+
+    struct buffer *xml = &junit->cases;
+    OWNED(heap) char *directory = path_directory(path);
+    buffer_print(xml, "    <testcase");
+    append_attribute(xml, "classname", directory);
+    append_attribute(xml, "name", path_base(path));
+    append_attribute(xml, "file", path);
+    buffer_print(xml, " time=\"%.3f\">\n", run->seconds);
+    if (run->verdict != VERDICT_PASSED)
+        append_outcome(xml, run);
+    buffer_print(xml, "    </testcase>\n");
+}
+
+struct error *junit_write(const struct junit *junit, const char *path)
+{
+    const size_t *counts = junit->counts;
+    size_t total = 0;
+    for (size_t i = 0; i < COUNT_OF(junit->counts); i++)
+        total += counts[i];
+
+    OWNED(vector) struct buffer xml = {0};
+    buffer_print(&xml,
+                 "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+                 "<testsuites>\n"
+                 "  <testsuite name=\"corewind\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\""
+                 " skipped=\"%zu\" time=\"%.3f\">\n",
+                 total, counts[VERDICT_FAILED], counts[VERDICT_BROKEN], counts[VERDICT_SKIPPED],
+                 junit->seconds);
+    buffer_append(&xml, junit->cases.items, junit->cases.count);
+    buffer_print(&xml, "  </testsuite>\n</testsuites>\n");
+    return write_whole_file(path, xml.items, xml.count, IF_EXISTS_REPLACE);
+}
+
+void junit_cleanup(struct junit *junit)
+{
+    free(junit->cases.items);
+}

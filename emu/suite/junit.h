@@ -1,0 +1,20 @@
+// A report of runs in JUnit's XML, which CI services show. It is valid whatever bytes the paths,
+// frames and remarks have: those that XML cannot hold are spelled \xNN.
+
+#pragma once
+
+#include "suite/run.h"
+
+// A zeroed report is empty.
+struct junit {
+    struct buffer cases;
+    size_t counts[VERDICT_BROKEN + 1];
+    double seconds;
+};
+
+void junit_add(struct junit *junit, const char *path, const struct run *run);
+
+// Replaces any file at `path`.
+MUST_CHECK struct error *junit_write(const struct junit *junit, const char *path);
+
+void junit_cleanup(struct junit *junit);
