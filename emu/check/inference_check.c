@@ -133,7 +133,8 @@ static void count_instructions(const struct checker *checker, const struct infer
             const struct instruction *instruction = code_at(inference->code, address);
             if (instruction && !instruction->is_padding) {
                 checker->out->described++;
-                checker->out->inferred += learned_find(inference->learned, address) != NULL;
+                const struct rule *rule = learned_find(inference->learned, address);
+                checker->out->inferred += rule && rule->end != END_NO_RULE;
             }
             address += instruction ? instruction->size : 1;
         }

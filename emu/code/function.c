@@ -61,7 +61,8 @@ struct analysis {
     uint64_t end; // Of the instructions that follow on from the start.
     uint64_t steps;
     bool has_failed;
-    uint64_t blame; // A `via`.
+    uint64_t blame;          // A `via`.
+    struct hash_map earlier; // For each `via`, the one before it.
 };
 
 static struct node *node_at(const struct analysis *analysis, uint64_t address)
@@ -74,6 +75,7 @@ static void analysis_cleanup(struct analysis *analysis)
     vector_each(block, &analysis->blocks)
         free(node_at(analysis, *block)->state);
     hash_map_cleanup(&analysis->nodes);
+    hash_map_cleanup(&analysis->earlier);
     free(analysis->blocks.items);
     free(analysis->queue.items);
     free(analysis->doubtful.items);
@@ -148,8 +150,7 @@ static void follow_indirect_jump(struct analysis *analysis, const struct instruc
     struct reader slot;
     if (!jumps_through_slot(instruction, machine)) {
         add_seed(analysis, machine, true);
-    } else if (target.kind == VALUE_LOADED && analysis->named.end == 0 &&
-               !failed(elf_file_view(analysis->code->module->file, (uint64_t)target.offset, 8,
+    } else if (!failed(elf_file_view(analysis->code->module->file, (uint64_t)target.offset, 8,
                                      &slot))) {
         const uint64_t unbound = read_u64(&slot);
         if (unbound && unbound <= instruction_end(instruction) &&
@@ -198,8 +199,8 @@ static bool run_instruction(struct analysis *analysis, const struct instruction 
         struct machine taken = *machine;
         machine_branch(&taken, instruction, true);
         machine_branch(machine, instruction, false);
-        const bool may_leave =
-            instruction->flow == FLOW_JUMP || target < analysis->start || target - next > MAX_HOLE;
+        const bool may_leave = instruction->flow == FLOW_JUMP || analysis->named.end ||
+                               target < analysis->start || target - next > MAX_HOLE;
         if (may_leave && machine_is_balanced(&taken) && !range_contains(analysis->named, target) &&
             !node_at(analysis, target))
             vector_push(&analysis->doubtful, (struct edge){next, target, via, true, taken, 0});
@@ -334,6 +335,8 @@ static void take_doubtful_edge(struct analysis *analysis)
     } else if (known && known->block
                    ? same_frame(known, &edge.machine) && !numbers_contain(analysis->banned, edge.to)
                    : !falls_out(analysis, &edge)) {
+        if (!hash_map_find(&analysis->earlier, &edge.to, sizeof edge.to))
+            *(uint64_t *)hash_map_insert(&analysis->earlier, &edge.to, sizeof edge.to) = edge.via;
         flow_to(analysis, edge.from, &edge.machine, edge.to);
     }
 }
@@ -348,32 +351,45 @@ static void settle(struct analysis *analysis)
     }
 }
 
-// The state in which a block that nothing has reached is entered, or NULL.
+// What the seeds of one kind say of a block that nothing has reached.
+struct adoption {
+    const struct machine *proven;
+    const struct machine *possible; // The only seed that has a frame, if nothing speaks against it.
+    size_t framed_seeds;
+};
+
+static struct adoption try_seeds(struct analysis *analysis, uint64_t address, bool is_inside,
+                                 bool of_jumps)
+{
+    struct adoption adoption = {0};
+    vector_each(seed, &analysis->seeds) {
+        // With no frame, the next function would pass for one of the cases.
+        const bool is_frameless = machine_is_balanced(&seed->machine);
+        if (seed->is_jump != of_jumps || (is_frameless && !is_inside))
+            continue;
+        const enum evidence evidence =
+            probe_state(analysis->code, address, &seed->machine, test_join, analysis);
+        if (evidence == EVIDENCE_FOR)
+            return (struct adoption){.proven = &seed->machine};
+        if (!is_frameless)
+            adoption.possible =
+                ++adoption.framed_seeds == 1 && evidence == EVIDENCE_NONE ? &seed->machine : NULL;
+    }
+    return adoption;
+}
+
+// The state in which such a block is entered, or NULL.
 static const struct machine *seed_for(struct analysis *analysis, uint64_t address, bool is_inside)
 {
-    const struct seed *possible = NULL;
-    size_t possibilities = 0;
-    for (int jumps = 1; jumps >= 0; jumps--) {
-        vector_each(seed, &analysis->seeds) {
-            // With no frame, the next function would pass for one of the cases.
-            const bool is_frameless = machine_is_balanced(&seed->machine);
-            if (seed->is_jump != jumps || (is_frameless && !is_inside))
-                continue;
-            const enum evidence evidence =
-                probe_state(analysis->code, address, &seed->machine, test_join, analysis);
-            if (evidence == EVIDENCE_FOR)
-                return possible && possible->is_jump && !jumps ? NULL : &seed->machine;
-            if (evidence == EVIDENCE_NONE && !is_frameless) {
-                possible = possible ? possible : seed;
-                possibilities += !value_equal(possible->machine.registers[seed->machine.arch->sp],
-                                              seed->machine.registers[seed->machine.arch->sp]);
-            }
-        }
-    }
+    struct adoption adoption = try_seeds(analysis, address, is_inside, true);
+    if (!adoption.proven && adoption.framed_seeds == 0)
+        adoption = try_seeds(analysis, address, is_inside, false);
+    if (adoption.proven)
+        return adoption.proven;
     // A block that ends in a call to abort proves nothing, but amid a function that has only one
     // frame, there is nothing else that it could be.
-    return is_inside && possible && possibilities == 0 && !starts_function(analysis->code, address)
-               ? &possible->machine
+    return is_inside && adoption.possible && !starts_function(analysis->code, address)
+               ? adoption.possible
                : NULL;
 }
 
@@ -440,6 +456,32 @@ static void visit_all(struct analysis *analysis, instruction_visitor *visit, voi
     }
 }
 
+// Of the doubtful edges on the way to a disagreement, the culprit is taken to be the first that
+// leads where a jump does too, with arguments still on the stack. Otherwise it is the last.
+static uint64_t choose_culprit(struct analysis *analysis)
+{
+    const uint8_t sp = analysis->code->arch->sp;
+    int64_t usual_sp = INT64_MIN;
+    vector_each(seed, &analysis->seeds) {
+        const struct value value = seed->machine.registers[sp];
+        if (value_is_from(value, sp) && !machine_is_balanced(&seed->machine) &&
+            value.offset > usual_sp)
+            usual_sp = value.offset;
+    }
+
+    uint64_t culprit = analysis->blame;
+    uint64_t via = culprit;
+    for (size_t i = 0; via && i < analysis->earlier.count; i++) {
+        const struct node *node = node_at(analysis, via);
+        if (node && value_is_from(node->sp, sp) && node->sp.offset < usual_sp &&
+            is_referred_to(analysis->code, via, REFERENCE_JUMP))
+            culprit = via;
+        const uint64_t *earlier = hash_map_find(&analysis->earlier, &via, sizeof via);
+        via = earlier ? *earlier : 0;
+    }
+    return culprit;
+}
+
 bool function_analyse(struct code *code, uint64_t start, instruction_visitor *visit, void *context)
 {
     struct named_function named;
@@ -452,6 +494,7 @@ bool function_analyse(struct code *code, uint64_t start, instruction_visitor *vi
         OWNED(analysis)
         struct analysis analysis = {code, start, named.range, &banned, .end = start};
         analysis.nodes.value_size = sizeof(struct node);
+        analysis.earlier.value_size = sizeof(uint64_t);
         flow_to(&analysis, start, &entry, 0);
         settle(&analysis);
         adopt_blocks(&analysis);
@@ -459,9 +502,10 @@ bool function_analyse(struct code *code, uint64_t start, instruction_visitor *vi
             visit_all(&analysis, visit, context);
             return true;
         }
-        if (!analysis.blame || numbers_contain(&banned, analysis.blame))
+        const uint64_t culprit = choose_culprit(&analysis);
+        if (!culprit || numbers_contain(&banned, culprit))
             break;
-        vector_push(&banned, analysis.blame);
+        vector_push(&banned, culprit);
     }
     return false;
 }

@@ -72,6 +72,18 @@ static void add_path(struct probe *probe, uint64_t address, const struct machine
     vector_push(&probe->pending, (struct path){address, *machine});
 }
 
+// Only a prologue saves the caller's registers in stack that it has just taken.
+static bool has_saved_registers(const struct machine *machine)
+{
+    const struct arch *arch = machine->arch;
+    for (uint64_t mask = arch->callee_saved; mask; mask &= mask - 1) {
+        const struct value slot = machine->slots[__builtin_ctzll(mask)];
+        if (value_is_from(slot, arch->sp) && slot.offset < 0)
+            return machine_preserves_registers(machine);
+    }
+    return false;
+}
+
 // Another function's frame may have the same size, but its epilogue then pops the wrong registers.
 static bool restores_others(const struct machine *machine)
 {
@@ -136,7 +148,9 @@ static enum evidence follow(struct probe *probe, struct path path)
         const bool has_target = known_target(instruction, machine, &target);
         if (flow == FLOW_RETURN || (flow == FLOW_JUMP && !has_target)) {
             probe->is_cut_short = true;
-            return judge_exit(instruction, machine);
+            return flow == FLOW_JUMP && !probe->join && has_saved_registers(machine)
+                       ? EVIDENCE_FOR
+                       : judge_exit(instruction, machine);
         }
         if (has_target) {
             struct machine taken = *machine;

@@ -44,7 +44,13 @@ static void learn_function(struct inference *inference, uint64_t start)
     if (hash_map_find(&inference->tried, &start, sizeof start))
         return;
     hash_map_insert(&inference->tried, &start, sizeof start);
-    function_analyse(inference->code, start, learn_instruction, &(struct visit){inference, start});
+    // A piece of a function whose paths disagree can look sound when it is taken alone.
+    struct named_function named;
+    const struct rule none = rule_stop(END_NO_RULE, SOURCE_NONE);
+    if (!function_analyse(inference->code, start, learn_instruction,
+                          &(struct visit){inference, start}) &&
+        code_named_function(inference->code, start, &named) && named.range.start == start)
+        learned_add(inference->learned, named.range, &none);
     code_forget(inference->code);
 }
 
@@ -71,7 +77,8 @@ static bool starts_with_padding(struct code *code, uint64_t address)
     const uint64_t first = code_skip_padding(code, address);
     if (code_named_function(code, address, &named))
         return named.range.start == address && !named.is_part;
-    return first - address == 4 && code->arch->id == ARCH_ARM64;
+    return first - address == 4 && code->arch->id == ARCH_ARM64 &&
+           !code_named_function(code, first, &named);
 }
 
 // Goes through a range in order. What no function so far has reached may be the next function.
@@ -95,7 +102,7 @@ static void walk(struct inference *inference, struct range range)
             !infer_trampoline(code->module, inference->learned, address) &&
             starts_function(code, address))
             learn_function(inference, address);
-        may_start = is_known(inference, address) || instruction.is_padding ||
+        may_start = is_known(inference, address) || (instruction.is_padding && may_start) ||
                     (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_BRANCH);
         address = instruction_end(&instruction);
         if (code->decoded.count > MAX_WALK / 16)

@@ -10,7 +10,7 @@ build_packages=(
 
 test_packages=(
     "${build_packages[@]}" libcmocka-dev
-    g++ gdb gdb-multiarch elfutils binutils jq zstd python3 nodejs procps qemu-user
+    g++ gdb gdb-multiarch elfutils binutils jq zstd python3 nodejs procps qemu-user lld mold musl-tools
     libarchive-tools libxml2-utils
 )
 # The toolchain for the architecture that this machine is not.

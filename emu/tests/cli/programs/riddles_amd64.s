@@ -1,0 +1,41 @@
+# Code with no CFI, in which some instructions have no rule that is true of every path.
+
+.text
+
+.globl disagrees
+.type disagrees, @function
+disagrees:
+    test %rdi, %rdi
+    je 1f
+    push %rax
+1:
+    nop
+    ret
+.size disagrees, . - disagrees
+
+.globl loses_stack
+.type loses_stack, @function
+loses_stack:
+    sub %rdi, %rsp
+    call *%rsi
+    ud2
+.size loses_stack, . - loses_stack
+
+.globl uses_foreign_frame
+.type uses_foreign_frame, @function
+uses_foreign_frame:
+    mov -8(%rbp), %rax
+    jmp *%rax
+.size uses_foreign_frame, . - uses_foreign_frame
+
+.globl like_clone
+.type like_clone, @function
+like_clone:
+    mov $56, %eax   # 5 bytes
+    syscall         # 2
+    test %eax, %eax # 2
+    jne 1f          # 2
+    call *%rdx
+    hlt
+1:  ret
+.size like_clone, . - like_clone

@@ -1,0 +1,136 @@
+# shellcheck shell=bash
+# Rules from machine code, against hand-written CFI, compilers' CFI and single-stepping.
+
+# shellcheck source=emu/tests/cli/lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+need_amd64() {
+    [[ $(uname -m) == x86_64 ]] || skip "this needs an x86-64 machine"
+}
+
+# rule_at FILE SYMBOL [OFFSET]: "SOURCE: RULE"
+rule_at() {
+    local address
+    address=$(nm "$1" | awk -v name="$2" '$3 == name { print "0x" $1 }')
+    corewind table "$1" --at $((address + ${3:-0})) --json | jq -r '.files[0].table[0] | "\(.source): \(.rule)"'
+}
+
+# expect_inferred FILE PERCENT: at least that share gets a rule, and none contradicts the CFI.
+expect_inferred() {
+    run corewind infer --json "$1"
+    expect_json '.files[0].examples' '[]'
+    expect_json ".files[0] | .described > 40 and .inferred * 100 >= .described * $2" true
+    expect_status 0
+}
+
+test_hard_shapes_get_the_rules_written_for_them_with_or_without_symbols() {
+    need_amd64
+    build named.so shapes_amd64.s -shared -nostdlib -Wl,-Bsymbolic
+    expect_inferred named.so 100
+    sed '/\.globl/d' "$PROGRAMS/shapes_amd64.s" >local.s
+    build bare.so ./local.s -shared -nostdlib -s
+    expect_inferred bare.so 100
+}
+
+test_wrong_cfi_is_reported_as_a_contradiction() {
+    need_amd64
+    sed 's/cfi_def_cfa %r11, 0x8008/cfi_def_cfa %r11, 0x8010/' "$PROGRAMS/shapes_amd64.s" >wrong.s
+    build wrong.so ./wrong.s -shared -nostdlib -Wl,-Bsymbolic
+    run corewind infer wrong.so
+    expect_status 1
+    expect_in "$STDOUT" "but CFI has cfa=r11+32784" "; 5 contradict the CFI"
+}
+
+test_code_that_is_not_understood_gets_no_rule() {
+    need_amd64
+    build riddles.so riddles_amd64.s -shared -nostdlib
+    expect_equal "none: no rule" "$(rule_at riddles.so disagrees 7)"
+    expect_equal "inferred: cfa=rsp+8 ra=[cfa-8]" "$(rule_at riddles.so loses_stack)"
+    expect_equal "none: no rule" "$(rule_at riddles.so loses_stack 3)"
+    expect_equal "none: no rule" "$(rule_at riddles.so uses_foreign_frame)"
+}
+
+test_after_clone_the_result_tells_parent_from_child() {
+    need_amd64
+    build riddles.so riddles_amd64.s -shared -nostdlib
+    expect_equal "inferred: cfa=rsp+8 ra=[cfa-8]" "$(rule_at riddles.so like_clone 5)"
+    expect_equal "inferred: cfa=rsp+8 ra=[cfa-8] or bottom, if rax is 0" "$(rule_at riddles.so like_clone 9)"
+    expect_equal "inferred: bottom of the stack" "$(rule_at riddles.so like_clone 11)"
+    expect_equal "inferred: cfa=rsp+8 ra=[cfa-8]" "$(rule_at riddles.so like_clone 14)"
+}
+
+test_the_table_has_inferred_rows_only_when_asked() {
+    need_amd64
+    build riddles.so riddles_amd64.s -shared -nostdlib
+    run corewind table riddles.so --stats --json
+    expect_json '.files[0].covered_bytes' 0
+    run corewind table riddles.so --stats --infer --json
+    expect_json '.files[0] | .covered_bytes > 0 and .covered_bytes == .inferred_bytes' true
+}
+
+# The sources of corewind's own decoder are varied enough, with switches and large frames.
+test_stripped_code_from_gcc_agrees_with_its_cfi_at_every_level() {
+    local compiler flags
+    for compiler in x86_64-linux-gnu-gcc aarch64-linux-gnu-gcc; do
+        need "$compiler"
+        for flags in -O0 -Os "-O2 -fstack-clash-protection -fstack-protector-all"; do
+            # shellcheck disable=SC2086 # The flags are words.
+            "$compiler" $flags -shared -fPIC -s -D_GNU_SOURCE -I"$ROOT" -I"$ROOT/emu" \
+                "$ROOT"/emu/code/machine.c "$ROOT"/emu/base/{vector,alloc,text,reader,error}.c \
+                "$PROGRAMS/varied.c" -o library.so
+            expect_inferred library.so 99
+        done
+    done
+}
+
+test_both_math_libraries_agree_with_their_cfi() {
+    local compiler
+    for compiler in x86_64-linux-gnu-gcc aarch64-linux-gnu-gcc; do
+        need "$compiler"
+        expect_inferred "$("$compiler" -print-file-name=libm.so.6)" 99
+    done
+}
+
+# expect_every_step_right SWEEP-ARGUMENT...
+expect_every_step_right() {
+    run corewind sweep --json "$@"
+    expect_json '[.failures[] | "\(.verdict) in \(.module) \(.function)"]' '[]'
+    expect_json '.steps > 20000 and .right == .steps' true
+}
+
+test_stripped_static_musl_is_right_from_first_instruction_to_exit() {
+    need_amd64
+    need musl-gcc
+    musl-gcc -O2 -static -s -fno-asynchronous-unwind-tables "$PROGRAMS/varied.c" -o varied
+    expect_every_step_right -- ./varied
+}
+
+test_dynamic_musl_is_right_through_the_loaders_hand_over() {
+    need_amd64
+    need musl-gcc
+    echo 'int main(void) { return 0; }' >empty.c
+    musl-gcc -O2 -s empty.c -o empty
+    expect_every_step_right -- ./empty
+}
+
+test_glibcs_loader_crt_code_and_llds_plt_are_right_at_every_step() {
+    need_amd64
+    need ld.lld
+    echo 'int puts(const char *); int main(void) { return puts("") < 0; }' >hello.c
+    build hello ./hello.c -s -fuse-ld=lld -Wl,-z,lazy
+    expect_every_step_right -- ./hello
+}
+
+# The header has pushed r11 and then the link map.
+test_molds_plt_header_is_reached_through_an_unbound_slot() {
+    need_amd64
+    need mold
+    echo 'int puts(const char *); int main(void) { return puts("") < 0; }' >hello.c
+    build hello ./hello.c -fuse-ld=mold -Wl,-z,lazy
+    local jump
+    jump=$(objdump -d -j .plt hello | awk '/jmp/ { print "0x" $1; exit }' | tr -d :)
+    run corewind table hello --at "$jump"
+    expect_in "$STDOUT" "inferred      cfa=rsp+24 ra=[cfa-8]"
+}
+
+run_tests "$@"
