@@ -48,8 +48,10 @@ static struct error *examine(const struct options *options, struct module_path p
     vector_each(address, &report.stub->visited) {
         OWNED(heap) char *text = code_text(report.code, *address);
         vector_push(&job->listing, format("0x%" PRIx64 "  %s", *address, text));
+        if (report.objection && *address == report.objection_address)
+            break;
     }
-    job->objection = report.stub->objection;
+    job->objection = report.objection;
     return NULL;
 }
 

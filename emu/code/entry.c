@@ -26,14 +26,24 @@ static bool takes_initial_stack(const struct machine *machine)
     return passes_sp || (passes_argc && passes_argv);
 }
 
-static bool can_return(const struct instruction *instruction, const struct machine *machine)
+// Why code that passes its stack on in this state was itself called, or NULL.
+static const char *sign_of_caller(const struct instruction *instruction,
+                                  const struct machine *machine)
 {
-    const uint8_t link = link_register(machine->arch);
-    if (link == machine->arch->pc)
-        return false; // Whether it does shows after the call.
+    const struct arch *arch = machine->arch;
+    const uint8_t link = link_register(arch);
+    const struct value sp = machine->registers[arch->sp];
+    // The kernel aligns the stack to 16 bytes, and a pushed return address puts it off by 8.
+    if (link == arch->pc)
+        return instruction->flow == FLOW_CALL && value_is_from(sp, arch->sp) && sp.offset < 0 &&
+                       sp.offset % 16 != 0
+                   ? "it aligns the stack as if it had been called"
+                   : NULL;
     return machine->slots[link].kind != VALUE_UNKNOWN ||
-           (instruction->flow == FLOW_JUMP &&
-            value_equal(machine->registers[link], value_sum(link, 0)));
+                   (instruction->flow == FLOW_JUMP &&
+                    value_equal(machine->registers[link], value_sum(link, 0)))
+               ? "it keeps a return address"
+               : NULL;
 }
 
 static void add_instruction(struct entry_stub *stub, const struct instruction *instruction)
@@ -59,7 +69,7 @@ static const struct instruction *find_departure(struct code *code, struct machin
         }
         add_instruction(stub, instruction);
         if ((flow == FLOW_CALL || flow == FLOW_JUMP) && takes_initial_stack(machine)) {
-            stub->objection = can_return(instruction, machine) ? "it keeps a return address" : NULL;
+            stub->objection = sign_of_caller(instruction, machine);
             return stub->objection ? NULL : instruction;
         }
         if (flow == FLOW_CALL || instruction->is_indirect) {
@@ -129,12 +139,27 @@ static bool returns_after(struct code *code, const struct instruction *call, str
            probe_return(code, instruction_end(call), &machine) == EVIDENCE_FOR;
 }
 
+// Why what has passed its stack on may be a function all the same, or NULL.
+static const char *doubt_departure(struct code *code, const struct instruction *departure,
+                                   const struct machine *machine)
+{
+    if (departure->flow == FLOW_CALL && returns_after(code, departure, *machine))
+        return "it returns after this call";
+    // A libc's stub clears the frame pointer. Code that spoils nothing of a caller's reads the same
+    // as a function that passes on where it was called from, so the kind of file has to tell.
+    if (machine_preserves_registers(machine) && !module_starts_processes(code->module))
+        return "it keeps a caller's registers, in a library";
+    return NULL;
+}
+
 void entry_stub_find(struct code *code, struct entry_stub *out)
 {
     struct machine machine = machine_at_entry(code->arch);
     const struct instruction *departure = find_departure(code, &machine, out);
-    if (departure && departure->flow == FLOW_CALL && returns_after(code, departure, machine))
-        out->objection = "it returns after this call";
+    const bool calls = departure && departure->flow == FLOW_CALL;
+    const bool hands_over = calls && add_hand_over(code, departure, machine, out);
+    if (departure && !hands_over)
+        out->objection = doubt_departure(code, departure, &machine);
     if (!departure || out->objection) {
         out->bottom.count = out->calls.count = 0;
         return;
@@ -144,9 +169,7 @@ void entry_stub_find(struct code *code, struct entry_stub *out)
     const uint8_t link = link_register(code->arch);
     out->leaves_zero_link = departure->flow == FLOW_JUMP && link != code->arch->pc &&
                             value_equal(machine.registers[link], value_sum(REGISTER_NONE, 0));
-    const bool is_whole =
-        departure->flow == FLOW_CALL &&
-        (add_backstop(code, departure, out) || add_hand_over(code, departure, machine, out));
+    const bool is_whole = hands_over || (calls && add_backstop(code, departure, out));
     ranges_normalize(&out->bottom);
     vector_each(range, &out->bottom)
         vector_push(&out->ranges, *range);

@@ -23,7 +23,9 @@ const char *module_libc(struct module *module)
     const char *name = loader ? string_at(module, loader->p_vaddr, loader->p_filesz)
                               : dynamic_string(module, DT_SONAME);
     struct symbol symbol;
-    if (strstr(name, "ld-linux") || elf_file_section(module->file, ".note.ABI-tag"))
+    // Free Pascal's static programs have glibc's note too, but no thread-local errno.
+    if (strstr(name, "ld-linux") ||
+        (elf_file_section(module->file, ".note.ABI-tag") && elf_file_segment(module->file, PT_TLS)))
         return "glibc";
     if (strstr(name, "musl") || module_symbol_named(module, "__dls3", &symbol) ||
         module_symbol_named(module, "_start_c", &symbol))

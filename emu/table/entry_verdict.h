@@ -18,6 +18,9 @@ const char *entry_verdict_name(enum entry_verdict verdict);
 struct entry_report {
     enum entry_verdict verdict;
     struct ranges ranges;
+    const char *objection; // Why the code does not count as a stub, or NULL.
+    uint64_t objection_address;
+
     struct table *table;           // Owns the two below.
     struct code *code;             // NULL if the module has no entry address.
     const struct entry_stub *stub; // Likewise.
