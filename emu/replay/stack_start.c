@@ -24,10 +24,13 @@ static bool is_argument_vector(struct snapshot *snapshot, uint64_t sp)
 
     struct reader auxv = reader_of(snapshot->auxv.items, snapshot->auxv.count, 0);
     const uint64_t first_type = read_u64(&auxv);
+    const uint64_t argv_end = sp + (argc + 1) * sizeof word;
     for (uint64_t at = sp + sizeof word; at < strings && read_word(snapshot, at, &word);
          at += sizeof word) {
-        if (word != 0 && word < MEMORY_PAGE)
-            return word == first_type && at > sp + (argc + 1) * sizeof word;
+        // A loader that is run as a command writes the program's argc over an argument of its own.
+        const bool counts_rest = at < argv_end && word == (argv_end - at) / sizeof word - 1;
+        if (word != 0 && word < MEMORY_PAGE && !counts_rest)
+            return word == first_type && at > argv_end;
     }
     return false;
 }
