@@ -47,10 +47,7 @@ char *text_printable(const char *text)
 
 char *text_shell_word(const char *text)
 {
-    bool is_plain = text[0] != '\0';
-    for (const char *next = text; *next; next++)
-        is_plain &= isalnum((uint8_t)*next) || strchr("_-+./,:@%", *next);
-    if (is_plain)
+    if (text_is_word(text, "_-+./,:@%"))
         return copy_text(text);
 
     struct buffer out = {0};
@@ -85,6 +82,24 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
 }
 
+bool text_is_word(const char *text, const char *others)
+{
+    for (const char *next = text; *next; next++) {
+        if (!isalnum((uint8_t)*next) && !strchr(others, *next))
+            return false;
+    }
+    return text[0] != '\0';
+}
+
+char *text_trim(char *text)
+{
+    while (isspace((uint8_t)*text))
+        text++;
+    for (char *end = strchr(text, '\0'); end > text && isspace((uint8_t)end[-1]);)
+        *--end = '\0';
+    return text;
+}
+
 bool text_to_number(const char *text, uint64_t *out)
 {
     const bool is_hex = text_starts_with(text, "0x") || text_starts_with(text, "0X");
@@ -94,6 +109,13 @@ bool text_to_number(const char *text, uint64_t *out)
     errno = 0;
     *out = strtoull(digits, NULL, is_hex ? 16 : 10);
     return errno == 0;
+}
+
+uint64_t number_from_environment(const char *name, uint64_t otherwise)
+{
+    const char *text = getenv(name);
+    uint64_t number = 0;
+    return text && text_to_number(text, &number) && number ? number : otherwise;
 }
 
 const char *plural(uint64_t count)

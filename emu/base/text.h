@@ -19,8 +19,17 @@ void text_hex(const uint8_t *bytes, size_t size, char *out);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+// Whether it is one or more letters, digits and characters of `others`.
+bool text_is_word(const char *text, const char *others);
+
+// Cuts white space off both ends, in place.
+char *text_trim(char *text);
+
 // The whole text as a decimal number, or a hex one after 0x.
 bool text_to_number(const char *text, uint64_t *out);
+
+// A variable of the environment, if it is a number above 0.
+uint64_t number_from_environment(const char *name, uint64_t otherwise);
 
 // "" for a count of 1, and "s" for any other.
 const char *plural(uint64_t count);

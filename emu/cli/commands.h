@@ -12,6 +12,7 @@
     COMMAND(trim)         \
     COMMAND(export)       \
     COMMAND(import)       \
+    COMMAND(store)        \
     COMMAND(sweep)        \
     COMMAND(verify)       \
     COMMAND(table)        \

@@ -95,6 +95,6 @@ const struct command command_gdb = {
     .details =
         "Unpacks the core and its modules into a temporary directory, and runs gdb on them:\n"
         "gdb-multiarch for another architecture's core. Exits 1 if gdb fails.",
-    .options = {OPTION_EXTRACT, MODULE_OPTIONS, OPTION_STORE, OPTION_JSON},
+    .options = {OPTION_EXTRACT, MODULE_OPTIONS, STORE_OPTIONS, OPTION_JSON},
     .run = run,
 };

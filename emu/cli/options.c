@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "cli/print.h"
 #include "engine/engine.h"
 
 // getopt returns a long option's id plus this, clear of all characters.
@@ -121,6 +122,13 @@ static bool is_spelled_out(const struct option_spec *spec, char **argv)
     return strcspn(word + 2, "=") == strlen(spec->name);
 }
 
+static void default_from_environment(const char **option, const char *variable)
+{
+    const char *value = getenv(variable);
+    if (!*option && value && value[0])
+        *option = value;
+}
+
 struct error *options_parse(const struct command *command, int argc, char **argv,
                             struct options *out)
 {
@@ -144,9 +152,9 @@ struct error *options_parse(const struct command *command, int argc, char **argv
     for (int i = optind; i < argc; i++)
         vector_push(&out->operands, copy_text(argv[i]));
 
-    const char *store = getenv("COREWIND_STORE");
-    if (!out->run.input.store.directory && store && store[0])
-        out->run.input.store.directory = store;
+    default_from_environment(&out->run.input.store.directory, "COREWIND_STORE");
+    default_from_environment(&out->run.input.store.remote, "COREWIND_REMOTE");
+    out->run.input.store.on_progress = print_store_progress;
     if (out->pid > INT32_MAX)
         return usage_error(command->name, "--pid is out of range");
     return engine_check_kind(out->run.engine);

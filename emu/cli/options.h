@@ -44,6 +44,13 @@
            "look for modules in DIR, by build id, else by name; repeatable")                       \
     OPTION(STORE, "store", 0, TEXT, run.input.store.directory, "DIR",                              \
            "the blob store (default: $COREWIND_STORE, else the nearest)")                          \
+    OPTION(REMOTE, "remote", 0, TEXT, run.input.store.remote, "URL",                               \
+           "where missing blobs are (default: $COREWIND_REMOTE, else the store's)")                \
+    OPTION(OFFLINE, "offline", 0, FLAG, run.input.store.offline, NULL,                             \
+           "fetch nothing, and list the blobs that are missing")                                   \
+    OPTION(REMOTE_TOO, "remote-too", 0, FLAG, remote_too, NULL, "remove from the remote as well")  \
+    OPTION(MIN_AGE, "min-age", 0, TEXT, min_age, "DAYS",                                           \
+           "spare younger objects in the remote (default: 180)")                                   \
     OPTION(ENGINE, "engine", 0, TEXT, run.engine, "NAME", "what runs the unwinder: native")        \
     OPTION(JSON, "json", 0, FLAG, json, NULL, "print the result as JSON")                          \
     OPTION(HELP, "help", 'h', FLAG, help, NULL, "show this help")
@@ -56,6 +63,7 @@ enum option_id {
 #undef OPTION_CONSTANT
 
 #define MODULE_OPTIONS OPTION_EXE, OPTION_SYSROOT, OPTION_MODULE_DIR
+#define STORE_OPTIONS OPTION_STORE, OPTION_REMOTE, OPTION_OFFLINE
 
 // What was not given is zero. A NUMBER is at least 1.
 struct options {
@@ -70,6 +78,7 @@ struct options {
     const char *extract;
     const char *shard;
     const char *junit;
+    const char *min_age;
     uint64_t limit;
     uint64_t pid;
     uint64_t jobs;
@@ -85,6 +94,7 @@ struct options {
     bool stats;
     bool check;
     bool dry_run;
+    bool remote_too;
     bool force;
     bool json;
     bool help;

@@ -64,6 +64,15 @@ void clear_progress(void)
     print_progress("%s", "");
 }
 
+void print_store_progress(const struct store_progress *progress)
+{
+    if (progress)
+        print_progress("%s: %zu of %zu blobs, %zu MiB", progress->activity, progress->done,
+                       progress->total, (size_t)(progress->bytes >> 20));
+    else
+        clear_progress();
+}
+
 void print_snapshot_notes(const struct snapshot *snapshot)
 {
     OWNED(strings) struct strings missing = {0};

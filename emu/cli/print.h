@@ -28,6 +28,7 @@ void print_note(const char *pattern, ...) PRINTF_LIKE(1);
 // Overwrites the last line of stderr, if that is a terminal.
 void print_progress(const char *pattern, ...) PRINTF_LIKE(1);
 void clear_progress(void);
+void print_store_progress(const struct store_progress *progress);
 
 // The snapshot's notes, and the missing modules that its stacks have met.
 void print_snapshot_notes(const struct snapshot *snapshot);

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/print.h"
 #include "suite/junit.h"
+#include "suite/needs.h"
 
 // With many threads in a case, one fault usually breaks them all alike.
 #define MAX_THREADS_SHOWN 5
@@ -102,10 +103,15 @@ static struct error *run(const struct options *options, enum status *status)
 {
     OWNED(strings) struct strings paths = {0};
     TRY(select_cases(options, &paths));
+    OWNED(setbacks) struct setbacks setbacks = {0};
+    TRY(prefetch_cases(&paths, &options->run.input.store, &setbacks));
+    struct options prefetched = *options;
+    prefetched.run.input.store.prefetched = &setbacks;
+
     OWNED(heap) struct run *runs = allocate(paths.count, sizeof *runs);
     OWNED(json) json_t *results = json_array();
     OWNED(junit) struct junit junit = {0};
-    struct session session = {options, paths, runs, .results = results, .junit = &junit};
+    struct session session = {&prefetched, paths, runs, .results = results, .junit = &junit};
     parallel_run(paths.count, job_count(options), work, finish, &session);
 
     const size_t *counts = session.counts;
@@ -127,7 +133,7 @@ const struct command command_test = {
     .summary = "replay cases and compare their stacks",
     .details = "Replays the cases, by default those in testdata/, and shows where a stack differs\n"
                "from the expected one. Exits 1 if any differs, and 2 if any cannot be run.",
-    .options = {OPTION_FILTER, OPTION_JOBS, OPTION_SHARD, OPTION_JUNIT, OPTION_STORE, OPTION_ENGINE,
-                OPTION_JSON},
+    .options = {OPTION_FILTER, OPTION_JOBS, OPTION_SHARD, OPTION_JUNIT, STORE_OPTIONS,
+                OPTION_ENGINE, OPTION_JSON},
     .run = run,
 };

@@ -59,6 +59,6 @@ const struct command command_trim = {
     .details = "Keeps the live stacks, unwind data and symbols, and scrubs the arguments and the\n"
                "environment. Locals on the stack, registers and paths remain. The case is\n"
                "rewritten only once the trimmed blobs have given the same stacks.",
-    .options = {OPTION_STORE, OPTION_JSON},
+    .options = {STORE_OPTIONS, OPTION_JSON},
     .run = run,
 };

@@ -110,6 +110,6 @@ const struct command command_unwind = {
     .summary = "print the stacks of a core, a case or a running process",
     .details = "Prints each thread's stack, leaf first. Exits 1 if any is incomplete.",
     .options = {OPTION_PID, OPTION_LWP, OPTION_NO_NAMES, OPTION_EXPLAIN, OPTION_FAULT, OPTION_STATS,
-                MODULE_OPTIONS, OPTION_STORE, OPTION_ENGINE, OPTION_JSON},
+                MODULE_OPTIONS, STORE_OPTIONS, OPTION_ENGINE, OPTION_JSON},
     .run = run,
 };

@@ -51,7 +51,7 @@ static void leave_receipt(const char *receipt)
     descriptor_cleanup(&descriptor);
 }
 
-static struct error *check_content(struct source *plain, const struct ref *ref)
+struct error *blob_check(struct source *plain, const struct ref *ref)
 {
     struct ref actual;
     TRY(ref_of_source(plain, &actual));
@@ -77,12 +77,19 @@ struct error *blob_open_within(const char *path, struct source *packed, const st
     const bool is_large = plain->size >= LEAST_SIZE_FOR_RECEIPT;
     OWNED(heap) char *receipt = is_large ? receipt_path(path, ref) : NULL;
     if (!receipt || !path_exists(receipt)) {
-        TRY(check_content(plain, ref));
+        TRY(blob_check(plain, ref));
         if (receipt)
             leave_receipt(receipt);
     }
     *out = TAKE(plain);
     return NULL;
+}
+
+struct error *blob_open_draft(const struct draft *draft, const char *name, struct source **out)
+{
+    struct source *packed = NULL;
+    TRY(source_from_descriptor(fcntl(draft->descriptor, F_DUPFD_CLOEXEC, 0), name, &packed));
+    return zstpak_open(packed, out);
 }
 
 struct error *blob_write(const char *path, const struct ref *ref, struct source *plain)
@@ -92,10 +99,8 @@ struct error *blob_write(const char *path, const struct ref *ref, struct source 
     TRY(zstpak_write(plain, draft->descriptor, path));
 
     // Read it back: the file may have changed since it was hashed.
-    struct source *packed = NULL;
     OWNED(source) struct source *written = NULL;
-    TRY(source_from_descriptor(fcntl(draft->descriptor, F_DUPFD_CLOEXEC, 0), path, &packed));
-    TRY(zstpak_open(packed, &written));
-    TRY(error_wrap(check_content(written, ref), "%s changed while it was stored", plain->name));
+    TRY(blob_open_draft(draft, path, &written));
+    TRY(error_wrap(blob_check(written, ref), "%s changed while it was stored", plain->name));
     return draft_publish(draft, IF_EXISTS_REPLACE);
 }

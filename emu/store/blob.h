@@ -6,6 +6,7 @@
 
 #pragma once
 
+#include "base/file.h"
 #include "store/ref.h"
 
 // Opens the plain content of the blob at `path`, if it hashes to `ref`.
@@ -14,6 +15,13 @@ MUST_CHECK struct error *blob_open(const char *path, const struct ref *ref, stru
 // The same for a blob that is a part of the file at `path`. Takes over `packed`, even on failure.
 MUST_CHECK struct error *blob_open_within(const char *path, struct source *packed,
                                           const struct ref *ref, struct source **out);
+
+// Opens the plain content of a blob that is not yet published, unchecked. Messages call it `name`.
+MUST_CHECK struct error *blob_open_draft(const struct draft *draft, const char *name,
+                                         struct source **out);
+
+// Fails unless the content hashes to `ref`.
+MUST_CHECK struct error *blob_check(struct source *plain, const struct ref *ref);
 
 // Writes `plain`, which hashes to `ref`, as a blob at `path`. The blob appears whole or not at
 // all, so two writers do no harm.

@@ -16,15 +16,25 @@ bool ref_parse(const char *text, struct ref *out)
     return text[REF_DIGITS] == '\0';
 }
 
+bool ref_parse_name(const char *name, struct ref *out)
+{
+    return ref_parse(name, out) && strcmp(name, out->hex) == 0;
+}
+
 struct error *ref_of_source(struct source *source, struct ref *out)
+{
+    return ref_of_range(source, 0, source->size, out);
+}
+
+struct error *ref_of_range(struct source *source, uint64_t start, uint64_t length, struct ref *out)
 {
     const size_t piece_size = 65536;
     OWNED(heap) uint8_t *piece = allocate(1, piece_size);
     struct sha256_ctx hash;
     sha256_init(&hash);
-    for (uint64_t offset = 0; offset < source->size; offset += piece_size) {
-        const size_t size = smaller(piece_size, source->size - offset);
-        TRY(source_read_stored(source, offset, piece, size));
+    for (uint64_t offset = 0; offset < length; offset += piece_size) {
+        const size_t size = smaller(piece_size, length - offset);
+        TRY(source_read_stored(source, start + offset, piece, size));
         sha256_update(&hash, size, piece);
     }
 
@@ -32,4 +42,20 @@ struct error *ref_of_source(struct source *source, struct ref *out)
     sha256_digest(&hash, sizeof digest, digest);
     text_hex(digest, sizeof digest, out->hex);
     return NULL;
+}
+
+int ref_compare(const void *a, const void *b)
+{
+    return strcmp(((const struct ref *)a)->hex, ((const struct ref *)b)->hex);
+}
+
+void refs_settle(struct refs *refs)
+{
+    vector_sort(refs, ref_compare);
+    size_t kept = 0;
+    vector_each(ref, refs) {
+        if (kept == 0 || !ref_equal(ref, &refs->items[kept - 1]))
+            refs->items[kept++] = *ref;
+    }
+    refs->count = kept;
 }

@@ -13,6 +13,9 @@ struct ref {
 // Takes 64 hex digits of either case.
 bool ref_parse(const char *text, struct ref *out);
 
+// Takes only what a blob can be named: lower case.
+bool ref_parse_name(const char *name, struct ref *out);
+
 static inline bool ref_equal(const struct ref *a, const struct ref *b)
 {
     return strcmp(a->hex, b->hex) == 0;
@@ -20,3 +23,20 @@ static inline bool ref_equal(const struct ref *a, const struct ref *b)
 
 // Hashes the whole source, in constant memory.
 MUST_CHECK struct error *ref_of_source(struct source *source, struct ref *out);
+
+// The same for part of it. An empty part needs no source.
+MUST_CHECK struct error *ref_of_range(struct source *source, uint64_t start, uint64_t length,
+                                      struct ref *out);
+
+struct refs VECTOR_OF(struct ref);
+
+// Sorts them and drops repeats.
+void refs_settle(struct refs *refs);
+
+// For sorting any items that begin with a ref.
+int ref_compare(const void *a, const void *b);
+
+// Whether a sorted vector of such items has the ref.
+#define vector_has_ref(vector, ref) \
+    ((vector)->count &&             \
+     bsearch(ref, (vector)->items, (vector)->count, sizeof *(vector)->items, ref_compare))

@@ -3,7 +3,10 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "store/blob.h"
+
+static const char *const store_names[] = {PROJECT_STORE, "modulecache"};
 
 // The absolute path of the deepest existing directory above the case.
 static char *existing_directory_of(const char *case_path)
@@ -24,12 +27,11 @@ static char *existing_directory_of(const char *case_path)
 
 static char *nearest_store(const char *case_path)
 {
-    static const char *const names[] = {PROJECT_STORE, "modulecache"};
     OWNED(heap) char *directory = existing_directory_of(case_path);
     for (char *end = strchr(directory, '\0'); end; end = strrchr(directory, '/')) {
         *end = '\0';
-        for (size_t i = 0; i < COUNT_OF(names); i++) {
-            OWNED(heap) char *candidate = path_join(directory, names[i]);
+        for (size_t i = 0; i < COUNT_OF(store_names); i++) {
+            OWNED(heap) char *candidate = path_join(directory, store_names[i]);
             if (is_directory(candidate))
                 return TAKE(candidate);
         }
@@ -42,6 +44,7 @@ struct store *store_for_case(const struct store_options *options, const char *ca
     struct store *store = NEW(struct store);
     store->directory =
         options->directory ? copy_text(options->directory) : nearest_store(case_path);
+    store->options = *options;
     store->cache = path_in_cache("blobs");
     return store;
 }
@@ -70,14 +73,36 @@ void store_free(struct store *store)
     free(store);
 }
 
-struct error *store_get(struct store *store, const struct ref *ref, struct source **out)
+char *store_testdata(const struct store *store)
+{
+    OWNED(heap) char *directory = store->directory ? realpath(store->directory, NULL) : NULL;
+    for (size_t i = 0; directory && i < COUNT_OF(store_names); i++) {
+        OWNED(heap) char *suffix = format("/%s", store_names[i]);
+        if (!text_ends_with(directory, suffix))
+            continue;
+        const int length = (int)(strlen(directory) - strlen(suffix));
+        OWNED(heap) char *testdata = format("%.*s/testdata", length, directory);
+        return is_directory(testdata) ? TAKE(testdata) : NULL;
+    }
+    return NULL;
+}
+
+char *store_find(const struct store *store, const struct ref *ref)
 {
     const char *const directories[] = {store->directory, store->cache};
     for (size_t i = 0; i < COUNT_OF(directories); i++) {
         OWNED(heap) char *path = directories[i] ? path_join(directories[i], ref->hex) : NULL;
         if (path && path_exists(path))
-            return blob_open(path, ref, out);
+            return TAKE(path);
     }
+    return NULL;
+}
+
+struct error *store_get(struct store *store, const struct ref *ref, struct source **out)
+{
+    OWNED(heap) char *path = store_find(store, ref);
+    if (path)
+        return blob_open(path, ref, out);
     if (store->directory)
         return error_coded(ENOENT, "blob %s is missing from %s", ref->hex, store->directory);
     return error_coded(ENOENT,

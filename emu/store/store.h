@@ -1,4 +1,5 @@
 // The content-addressed store: a flat directory of blobs, and behind it the user's cache.
+// sync.h fills the cache from a remote.
 
 #pragma once
 
@@ -6,14 +7,31 @@
 
 #define PROJECT_STORE "coredumps/store"
 
+struct store_progress {
+    const char *activity;
+    size_t done; // Blobs.
+    size_t total;
+    uint64_t bytes;
+};
+
 // What the user asked for, on the command line or in the environment.
 struct store_options {
     const char *directory; // NULL: the nearest store at or above the case.
+    const char *remote;    // NULL: the one that the store names, if any.
+    bool offline;
+    uint64_t connections; // 0: the default.
+
+    // May be NULL. One thread at a time calls it during a transfer, and with NULL at the end.
+    void (*on_progress)(const struct store_progress *progress);
+
+    // If set, fetching is over, and these are the blobs that it could not get.
+    const struct setbacks *prefetched;
 };
 
 struct store {
     char *directory; // NULL if none was named or found.
     char *cache;     // NULL if the user has none.
+    struct store_options options;
 };
 
 // The store for the case at `case_path`, which need not exist yet.
@@ -25,6 +43,12 @@ struct store *store_for_new_case(const struct store_options *options, const char
 
 void store_free(struct store *store);
 DEFINE_CLEANUP(store)
+
+// The testdata directory of the project that the store is part of, or NULL. The caller frees it.
+char *store_testdata(const struct store *store);
+
+// The blob's file, in the directory or else in the cache, or NULL. The caller frees it.
+char *store_find(const struct store *store, const struct ref *ref);
 
 // Opens a blob's plain content, checked against its name. A missing one has the code ENOENT.
 MUST_CHECK struct error *store_get(struct store *store, const struct ref *ref, struct source **out);

@@ -6,6 +6,7 @@
 #include "snapshot/compressed.h"
 #include "snapshot/core.h"
 #include "snapshot/dump.h"
+#include "suite/needs.h"
 
 static struct input *input_new(const struct input_options *options)
 {
@@ -62,6 +63,7 @@ static struct error *open_case(struct input *input, const struct input_options *
     input->finder_options.open_context = input;
     TRY(finder_new(&input->finder_options, &input->finder));
 
+    TRY(fetch_case(test_case, input->store));
     OWNED(source) struct source *core = NULL;
     TRY(open_blob(input, &test_case->core, "the core", &core));
     for (size_t i = 0; i < test_case->modules.count; i++) {

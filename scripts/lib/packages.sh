@@ -5,6 +5,7 @@
 build_packages=(
     gcc libc6-dev make cmake pkg-config clang
     libbpf-dev libelf-dev libdw-dev libjansson-dev libzstd-dev zlib1g-dev nettle-dev libcapstone-dev
+    libcurl4-openssl-dev libexpat1-dev
     libarchive-dev
 )
 

@@ -1,0 +1,47 @@
+// A place that holds blob files as they are, each under its name: an S3 bucket, a web server or a
+// directory. A remote is one connection, and belongs to one thread. What it gives is not checked
+// here.
+
+#pragma once
+
+#include <time.h>
+
+#include "store/download.h"
+#include "store/meter.h"
+
+struct listed_blob {
+    struct ref ref;
+    uint64_t size; // Packed.
+    time_t modified;
+};
+
+struct listing VECTOR_OF(struct listed_blob);
+
+// A kind of remote embeds this as its first member.
+struct remote {
+    const struct remote_ops *ops;
+};
+
+// Errors name neither the remote nor the blob.
+struct remote_ops {
+    // If the remote is there but the blob is not, the code is ENOENT.
+    struct error *(*get)(struct remote *remote, const struct ref *ref, struct download *download);
+    struct error *(*put)(struct remote *remote, const struct ref *ref, struct source *packed);
+    // Appends all that has a blob's name directly under the prefix, and nothing else.
+    struct error *(*list)(struct remote *remote, struct listing *out);
+    struct error *(*remove)(struct remote *remote, const struct ref *ref);
+    // Releases what the kind added.
+    void (*release)(struct remote *remote);
+};
+
+// s3://BUCKET/PREFIX, http(s)://HOST/PREFIX or a directory. It connects to nothing yet. Once this
+// has passed, the location is known to hold no password, and may be shown.
+MUST_CHECK struct error *remote_open(const char *location, struct meter meter, struct remote **out);
+
+void remote_free(struct remote *remote);
+DEFINE_CLEANUP(remote)
+
+// The kinds.
+MUST_CHECK struct error *remote_open_bucket(const char *url, struct meter meter,
+                                            struct remote **out);
+struct remote *remote_of_directory(const char *path, struct meter meter);

@@ -1,0 +1,118 @@
+#include "suite/needs.h"
+
+void needs_cleanup(struct needs *needs)
+{
+    vector_each(need, needs) {
+        store_free(need->store);
+        vector_cleanup(&need->refs);
+    }
+    vector_cleanup(needs);
+}
+
+static void add_refs(const struct test_case *test_case, struct refs *refs)
+{
+    vector_push(refs, test_case->core);
+    vector_each(module, &test_case->modules)
+        vector_push(refs, module->ref);
+}
+
+static bool is_same_store(const struct store *a, const struct store *b)
+{
+    return a->directory && b->directory ? strcmp(a->directory, b->directory) == 0
+                                        : a->directory == b->directory;
+}
+
+static struct need *need_for(struct needs *needs, const char *path,
+                             const struct store_options *options)
+{
+    OWNED(store) struct store *store = store_for_case(options, path);
+    vector_each(need, needs) {
+        if (is_same_store(need->store, store))
+            return need;
+    }
+    vector_push(needs, (struct need){.store = TAKE(store)});
+    return vector_last(needs);
+}
+
+struct error *needs_add_cases(struct needs *needs, const struct strings *paths,
+                              const struct store_options *options)
+{
+    vector_each(path, paths) {
+        OWNED(test_case) struct test_case *test_case = NULL;
+        TRY(test_case_load(*path, &test_case));
+        if (test_case->bundle)
+            return error_new("%s: a bundle has no store; `corewind import` it first", *path);
+        add_refs(test_case, &need_for(needs, *path, options)->refs);
+    }
+    vector_each(need, needs)
+        refs_settle(&need->refs);
+    return NULL;
+}
+
+static struct error *add_neighbours(const struct store *store, struct refs *refs)
+{
+    OWNED(heap) char *testdata = store_testdata(store);
+    if (!testdata)
+        return NULL;
+    OWNED(strings) struct strings paths = {0};
+    TRY(find_cases(&(struct strings){.items = &testdata, .count = 1}, &paths));
+    vector_each(path, &paths) {
+        OWNED(test_case) struct test_case *test_case = NULL;
+        TRY(test_case_load(*path, &test_case));
+        add_refs(test_case, refs);
+    }
+    return NULL;
+}
+
+struct error *needs_list_kept(const struct needs *needs, struct refs *out)
+{
+    vector_each(need, needs) {
+        vector_each(ref, &need->refs)
+            vector_push(out, *ref);
+        TRY(add_neighbours(need->store, out));
+    }
+    refs_settle(out);
+    return NULL;
+}
+
+struct error *fetch_case(const struct test_case *test_case, const struct store *store)
+{
+    if (test_case->bundle)
+        return NULL;
+    OWNED(vector) struct refs refs = {0};
+    add_refs(test_case, &refs);
+    refs_settle(&refs);
+    return store_fetch(store, &refs);
+}
+
+static void add_if_it_runs(const char *path, struct refs *refs)
+{
+    OWNED(test_case) struct test_case *test_case = NULL;
+    if (failed(test_case_load(path, &test_case)))
+        return;
+    OWNED(heap) char *reason = test_case_skip_reason(test_case);
+    if (!reason && !test_case->bundle)
+        add_refs(test_case, refs);
+}
+
+struct error *prefetch_cases(const struct strings *paths, const struct store_options *options,
+                             struct setbacks *setbacks)
+{
+    if (options->offline)
+        return NULL;
+    OWNED(needs) struct needs needs = {0};
+    vector_each(path, paths) {
+        // Without a remote, there is no call to read each case twice.
+        struct need *need = need_for(&needs, *path, options);
+        OWNED(heap) char *location = NULL;
+        TRY(store_remote(need->store, &location));
+        if (location)
+            add_if_it_runs(*path, &need->refs);
+    }
+    size_t fetched = 0;
+    vector_each(need, &needs) {
+        refs_settle(&need->refs);
+        TRY(store_pull(need->store, &need->refs, &fetched, setbacks));
+    }
+    return NULL;
+}

@@ -1,0 +1,249 @@
+#!/usr/bin/env bash
+# Fetching from, and pushing to, a server that misbehaves.
+# shellcheck source=emu/tests/cli/remote_lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/remote_lib.sh"
+export AWS_SESSION_TOKEN=made-up-token
+
+# serve LOG [CERTIFICATE KEY]: serves ./served, and makes that the endpoint.
+serve() {
+    spawn python3 "$PROGRAMS/faulty_s3.py" served "${@:2}" >"$1"
+    wait_until grep -q '^[0-9]' "$1"
+    AWS_ENDPOINT_URL=http${2:+s}://127.0.0.1:$(head -n 1 "$1")
+    export AWS_ENDPOINT_URL
+}
+
+# serve_blobs COUNT SIZE: those of case.json.
+serve_blobs() {
+    make_blobs case.json served "$@"
+    serve log
+}
+
+serve_corpus() {
+    cp -r "$ROOT/testdata" .
+    cp -r "$ROOT/coredumps/store" served
+    serve log
+}
+
+# requests FIELD [LOG]: of each request so far.
+requests() {
+    tail -n +2 "${2:-log}" | jq -r --arg field "$1" '.[$field] // "-"'
+}
+
+# pull FAULT
+pull() {
+    run corewind store pull --remote "s3://$1" case.json
+}
+
+expect_pulled() {
+    expect_status 0
+    expect_cached served
+}
+
+# expect_refused TEXT...
+expect_refused() {
+    expect_error "$@"
+    expect_equal "" "$(cached)"
+    cat "$STDOUT" "$STDERR" >output
+    expect_not_in output "$AWS_SECRET_ACCESS_KEY" "$AWS_SESSION_TOKEN"
+}
+
+test_each_blob_is_fetched_once_over_a_few_connections() {
+    serve_corpus
+    run corewind test --remote "$AWS_ENDPOINT_URL/good"
+    expect_status 0
+    expect_equal "$(cached)" "$(requests name | sort)"
+    (($(cached | wc -l) > 100 && $(requests client | sort -u | wc -l) <= 8)) || fail "not reused"
+    expect_equal - "$(requests authorization | sort -u)"
+}
+
+test_a_shard_fetches_only_the_blobs_of_its_cases_that_run() {
+    serve_corpus
+    local cases
+    corewind test --store served --shard 2/9 --json >shard.json
+    mapfile -t cases < <(jq -r '.cases[] | select(.result == "passed").path' shard.json)
+    edit_json "${cases[0]}" '.skip = "not now"'
+    corewind test --remote s3://good --shard 2/9
+    expect_equal "$(refs_of "${cases[@]:1}")" "$(requests name | sort)"
+}
+
+test_a_missing_object_breaks_only_its_case() {
+    serve_corpus
+    local core
+    core=$(jq -r '."coredump-ref"' testdata/arm64/signal.json)
+    rm "served/$core"
+    run corewind test --remote s3://good testdata/{amd64,arm64}/signal.json
+    expect_error "$core" NoSuchKey
+    expect_last_line "1 passed, 1 failed, 0 skipped"
+    expect_equal 1 "$(requests name | grep -c "$core")"
+}
+
+test_offline_lists_every_missing_blob_and_asks_nobody() {
+    serve_blobs 3 100
+    local refs
+    mapfile -t refs < <(names_in served)
+    run corewind test --offline --remote s3://good case.json
+    expect_error "${refs[@]}"
+    run corewind store pull --offline --remote s3://good --json case.json
+    expect_status 2
+    expect_json '.failed[]' "$(names_in served)"
+    expect_equal "" "$(requests path)"
+}
+
+test_progress_shows_on_a_terminal_only() {
+    need script
+    serve_blobs 3 100
+    TERM=xterm script -qec "'$COREWIND' store pull --remote s3://good case.json" screen
+    expect_in screen "fetching: 3 of 3 blobs"
+    rm -r "$XDG_CACHE_HOME"
+    pull good
+    expect_stderr ""
+}
+
+test_a_cut_reply_is_resumed_where_it_ended() {
+    serve_blobs 1 2500
+    pull cut
+    expect_pulled
+    expect_equal $'-\nbytes=1000-\nbytes=2000-' "$(requests range)"
+}
+
+test_a_server_that_ignores_ranges_starts_the_blob_again() {
+    serve_blobs 1 2500
+    pull rangeless
+    expect_pulled
+    expect_equal $'-\nbytes=1000-' "$(requests range)"
+}
+
+test_a_stalled_reply_is_dropped_and_resumed() {
+    serve_blobs 1 2500
+    COREWIND_STALL_SECONDS=1 pull stalled
+    expect_pulled
+    expect_equal bytes=100- "$(requests range | tail -n 1)"
+}
+
+test_429_and_503_are_retried() {
+    serve_blobs 2 100
+    pull throttled
+    expect_pulled
+}
+
+test_a_server_that_stays_down_is_given_up_on() {
+    serve_blobs 1 100
+    pull down
+    expect_refused InternalError "HTTP 500"
+    expect_equal 6 "$(requests name | wc -l)"
+}
+
+test_a_corrupt_reply_gets_no_name() {
+    serve_blobs 1 2500
+    pull corrupt
+    expect_refused "does not match the name"
+}
+
+test_a_reply_without_end_is_cut_off() {
+    serve_blobs 1 100
+    COREWIND_MAX_BLOB_BYTES=1000000 pull endless
+    expect_refused "larger than 1000000 bytes"
+    pull wordy
+    expect_refused "headers are too long"
+    run corewind store push --store served --remote s3://circular case.json
+    expect_refused "does not advance"
+}
+
+test_clock_skew_is_one_line_for_a_whole_suite() {
+    serve_corpus
+    run corewind test --remote s3://skewed
+    expect_refused RequestTimeTooSkewed
+}
+
+test_a_token_that_the_server_repeats_is_not_shown() {
+    serve_blobs 1 100
+    pull echo
+    expect_refused InvalidToken
+    expect_equal "$AWS_SESSION_TOKEN" "$(requests x-amz-security-token)"
+}
+
+test_a_password_in_a_url_is_refused_and_not_shown() {
+    serve_blobs 1 100
+    run corewind store pull --remote "${AWS_ENDPOINT_URL/\/\////me:$AWS_SESSION_TOKEN@}/good" case.json
+    expect_refused "no user, password or query"
+}
+
+test_credentials_do_not_follow_a_redirect() {
+    make_blobs case.json served 1 100
+    serve other
+    echo "$AWS_ENDPOINT_URL/good" >served/target
+    serve log
+    pull moved
+    expect_status 0
+    expect_equal "$(refs_of case.json)" "$(requests name other)"
+    expect_in log authorization "$AWS_SESSION_TOKEN"
+    expect_not_in other authorization x-amz "$AWS_ACCESS_KEY_ID"
+}
+
+test_a_redirect_in_a_circle_or_to_a_file_is_refused() {
+    serve_blobs 1 100
+    echo "$AWS_ENDPOINT_URL/moved" >served/target
+    pull moved
+    expect_refused "too many redirects"
+    echo "file://$PWD/served" >served/target
+    pull moved
+    expect_refused "refusing a redirect"
+}
+
+test_tls_needs_a_trusted_certificate_and_is_never_left() {
+    need openssl
+    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
+        -addext subjectAltName=IP:127.0.0.1 -keyout key -out certificate
+    serve_blobs 1 100
+    echo "$AWS_ENDPOINT_URL/good" >served/target
+    serve secure certificate key
+    pull good
+    expect_refused certificate
+    export AWS_CA_BUNDLE=certificate
+    pull moved
+    expect_refused "refusing a redirect"
+    rm served/target
+    pull good
+    expect_pulled
+}
+
+test_a_full_disk_leaves_no_blob() {
+    serve_blobs 3 100000
+    run with_file_limit 50 corewind store pull --remote s3://good case.json
+    expect_refused "File too large"
+}
+
+# has_begun_a_blob PID
+has_begun_a_blob() {
+    [[ -n $(find -L "/proc/$1/fd" -type f -size 100c 2>/dev/null) ]]
+}
+
+test_a_kill_in_mid_transfer_leaves_no_blob() {
+    serve_blobs 1 2500
+    spawn "$COREWIND" store pull --remote s3://stalled case.json
+    wait_until has_begun_a_blob "$pid"
+    finish "$pid"
+    expect_equal "" "$(cached | grep -v '^\.draft-' || true)"
+    pull stalled
+    expect_stdout "1 blob fetched"
+}
+
+test_two_processes_share_a_cache() {
+    serve_blobs 16 2500
+    spawn "$COREWIND" store pull --remote s3://cut case.json
+    pull cut
+    wait "$pid"
+    expect_pulled
+}
+
+test_a_multipart_upload_that_fails_is_aborted() {
+    serve_blobs 1 17000000
+    run corewind store push --store served --remote s3://full case.json
+    expect_refused "part 2" QuotaExceeded
+    run corewind store push --store served --remote s3://late case.json
+    expect_refused InvalidPart
+    expect_equal "GET POST PUT PUT DELETE GET POST PUT PUT POST DELETE" "$(requests method | xargs)"
+    expect_equal "/late/$(names_in served)?uploadId=a%2Bb" "$(requests path | tail -n 1)"
+}
+
+run_tests "$@"
