@@ -5,14 +5,13 @@
 build_packages=(
     gcc libc6-dev make cmake pkg-config clang
     libbpf-dev libelf-dev libdw-dev libjansson-dev libzstd-dev zlib1g-dev nettle-dev libcapstone-dev
-    libcurl4-openssl-dev libexpat1-dev
-    libarchive-dev
+    libcurl4-openssl-dev libexpat1-dev libarchive-dev
 )
 
 test_packages=(
     "${build_packages[@]}" libcmocka-dev
     g++ gdb gdb-multiarch elfutils binutils jq zstd python3 nodejs procps qemu-user lld mold musl-tools
-    libarchive-tools libxml2-utils
+    libarchive-tools libxml2-utils curl openssl time
 )
 # The toolchain for the architecture that this machine is not.
 if [[ $(uname -m) == x86_64 ]]; then
