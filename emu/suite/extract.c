@@ -11,6 +11,7 @@
 #include "snapshot/core.h"
 #include "snapshot/files.h"
 #include "snapshot/link_map.h"
+#include "suite/sve_records.h"
 
 #define MAX_LINK_NAME 64
 
@@ -167,6 +168,7 @@ struct error *extract_snapshot(struct snapshot *snapshot, const char *directory)
     TRY(claim_directory(&extraction, directory));
     OWNED(heap) char *core = path_join(extraction.directory, "core");
     TRY(write_new_file(core, core_file(snapshot)->source));
+    TRY(hide_sve_records(snapshot, core));
     link_map_read(snapshot, &extraction.loaded);
 
     // A module can carry scripts for gdb, and gdb would load its libthread_db.
