@@ -5,12 +5,13 @@ source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 ulimit -c 0
 
+declare -rA TRIPLETS=([amd64]=x86_64-linux-gnu [arm64]=aarch64-linux-gnu)
+
 # build_for ARCH OUTPUT SOURCE [FLAG]...: an OUTPUT in $SCRATCH is built once for all tests.
 build_for() {
-    local -A triplets=([amd64]=x86_64-linux-gnu [arm64]=aarch64-linux-gnu)
     local -A flags=([amd64]=-m64 [arm64]=-mno-outline-atomics)
-    local compiler=${triplets[$1]}-gcc
-    [[ $3 != *.cc ]] || compiler=${triplets[$1]}-g++
+    local compiler=${TRIPLETS[$1]}-gcc
+    [[ $3 != *.cc ]] || compiler=${TRIPLETS[$1]}-g++
     [[ $1 != amd64 || $(uname -m) == x86_64 ]] || skip "x86-64 programs are swept only on x86-64"
     [[ $1 != arm64 ]] || need qemu-aarch64
     need "$compiler"
@@ -130,9 +131,10 @@ feat() {
 }
 
 both="amd64 arm64"
-feat "$both" nested_signals_are_followed nested_signals 1 on_inner on_outer nested_signals main
+feat amd64 nested_signals_are_followed nested_signals 1 on_inner on_outer nested_signals main
 feat "$both" two_signals_at_once_are_followed simultaneous_signals 2 on_inner on_inner main
-feat "$both" an_alternate_stack_is_followed alternate_stack 1 on_inner on_outer alternate_stack main
+feat "$both" nested_signals_on_an_alternate_stack_are_followed alternate_stack 1 \
+    on_inner on_outer alternate_stack main
 feat "$both" an_ignored_signal_adds_no_frame ignored_signal 1 landmark ignored_signal perform main
 feat "$both" a_restarted_call_is_followed restarted_call 1 on_alarm restarted_call main
 feat "$both" a_call_outlasts_an_ignored_signal ignored_during_call 1 ignored_during_call main
@@ -146,8 +148,7 @@ feat arm64 load_exclusive_loops_end exclusive_loop 1 exclusive_loop main
 feat amd64 every_thread_is_checked threads 4 landmark in_thread
 feat amd64 a_forked_child_has_its_parents_callers forked 2 forked perform main
 feat amd64 a_vforked_child_has_its_parents_callers vforked 2 vforked perform main
-feat arm64 a_forked_child_runs_unchecked forked 1 forked perform main
-feat arm64 a_vforked_child_runs_unchecked vforked 1 vforked perform main
+feat arm64 a_forked_child_runs_unchecked forked 1 forked perform main # qemu's vfork is fork.
 feat amd64 exec_starts_a_new_stack replaced 1 long_jump perform main _start
 feat amd64 exec_by_a_thread_starts_a_new_stack replaced_by_thread 1 long_jump perform main _start
 
@@ -164,31 +165,65 @@ test_exec_under_qemu_is_said_to_be_unchecked() {
 }
 
 a_crash_is_noted() {
-    sweep_feat "$1" crash
+    build_bare "$1" program crash.c
+    run corewind sweep -- ./program
     expect_status 0
     expect_in "$STDERR" "was killed: Segmentation fault"
 }
 on_both a_crash_is_noted
 
-dlopen_and_lazy_binding_are_followed() {
-    build_for "$1" plugin.so plugin.c -shared -fPIC -Wl,-z,lazy
-    build_for "$1" program feats.c -DDYNAMIC -Wl,-z,lazy
+test_dlopen_and_lazy_binding_are_followed_on_amd64() {
+    build_for amd64 plugin.so plugin.c -shared -fPIC -Wl,-z,lazy
+    build_for amd64 program feats.c -DDYNAMIC -Wl,-z,lazy
     run "${SWEEP[@]}" --json --from perform -- ./program loaded_library
     expect_landmarks 1 landmark call_back loaded_library perform main
 }
-on_both dlopen_and_lazy_binding_are_followed
 
-# docs/checking.md shows that libgcc's own unwind data is at fault in these two.
-an_exception_is_wrong_only_within_libgcc() {
+# The loader maps this library as dlopen would, in a fraction of the steps that the C library costs.
+test_a_loaded_library_and_lazy_binding_are_followed_on_arm64() {
+    build_for arm64 library.so lazy.c -DLIBRARY -nostdlib -shared -fPIC -Wl,-z,lazy
+    build_for arm64 program lazy.c -nostdlib -Wl,-z,lazy,--no-as-needed ./library.so
+    run "${SWEEP[@]}" --json --from main -- ./program
+    expect_in "$STDERR" "exited with status 7"
+    # Bound beforehand, the two calls would take about 30 steps.
+    expect_json '[.steps > 300, .steps - .right, .failures]' '[true,0,[]]'
+}
+
+# handover_addresses ARCH FUNCTION: in ./program, the instructions that the function can reach from
+# its call to uw_install_context_1. A call in progress goes by its last byte, so that is listed too.
+handover_addresses() {
+    "${TRIPLETS[$1]}-objdump" -d --no-show-raw-insn --disassemble="$2" program | awk '
+        function reach(i) {
+            for (; i <= count && !seen[i]++; i++) {
+                print address[i], (text[i] ~ /\t(call|bl)[ \t]/ ? address[i + 1] : "")
+                if (target[i] in line) reach(line[target[i]])
+                if (text[i] ~ /\t(ret|jmp|b|br)([ \t]|$)/) return
+            }
+        }
+        sub(/:$/, "", $1) && $1 ~ /^[0-9a-f]+$/ {
+            address[line[$1] = ++count] = $1
+            text[count] = "\t" $2 " "
+            if ($NF ~ /^</) target[count] = $(NF - 1)
+            if (/<uw_install_context_1>/) first = count
+        }
+        END { if (first) reach(first) }' | while read -r address after_call; do
+        echo "0x$address"
+        [[ -z $after_call ]] || printf '0x%x\n' $((0x$after_call - 1))
+    done
+}
+
+# docs/checking.md shows that libgcc's own unwind data is at fault there.
+an_exception_is_wrong_only_while_libgcc_installs_the_handler() {
     build_for "$1" program throw.cc -static-pie # With -static, libgcc first sorts every FDE.
+    handover_addresses "$1" _Unwind_RaiseException >excused
+    handover_addresses "$1" _Unwind_Resume >>excused
     run "${SWEEP[@]}" --json --from perform -- ./program
     expect_in "$STDERR" "done"
-    expect_json '[.failures[] | select(.verdict == "wrong").function] -
-        ["_Unwind_RaiseException", "_Unwind_Resume"]' '[]'
-    # Only their last few dozen instructions, of the thousands that the search takes.
-    expect_json '.right > 1000 and all(.failures[]; .verdict != "wrong" or .count < 100)' true
+    expect_json '[.failures[] | select(.verdict == "wrong").function] | sort' \
+        '["_Unwind_RaiseException","_Unwind_Resume"]'
+    expect_json "[.failures[].instructions[].address] - $(jq -Rn '[inputs]' excused)" '[]'
 }
-on_both an_exception_is_wrong_only_within_libgcc
+on_both an_exception_is_wrong_only_while_libgcc_installs_the_handler
 
 has_ended() {
     ! grep -qs '^State:.[^ZX]' "/proc/$1/status"

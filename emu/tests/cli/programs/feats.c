@@ -295,11 +295,6 @@ FRAME bool loaded_library(void)
 }
 #endif
 
-FRAME bool crash(void)
-{
-    return *(volatile bool *)8;
-}
-
 // Prints its own and a child's process id. Neither ever ends.
 FRAME bool linger(void)
 {
@@ -339,7 +334,6 @@ static const struct {
     FEAT(replaced),
     FEAT(replaced_by_thread),
     FEAT(replaced_by_true),
-    FEAT(crash),
     FEAT(linger),
 #ifdef DYNAMIC
     FEAT(loaded_library),
