@@ -2,26 +2,7 @@
 
 #include "base/text.h"
 #include "store/zstpak.h"
-
-struct distinct_refs VECTOR_OF(struct ref);
-
-static void add_ref(struct distinct_refs *refs, const struct ref *ref)
-{
-    vector_each(known, refs) {
-        if (ref_equal(known, ref))
-            return;
-    }
-    vector_push(refs, *ref);
-}
-
-static struct distinct_refs refs_of(const struct test_case *test_case)
-{
-    struct distinct_refs refs = {0};
-    add_ref(&refs, &test_case->core);
-    vector_each(module, &test_case->modules)
-        add_ref(&refs, &module->ref);
-    return refs;
-}
+#include "suite/needs.h"
 
 char *handover_path(const struct input *input)
 {
@@ -52,7 +33,7 @@ struct error *handover_export(struct input *input, const char *path, enum if_exi
     TRY(tar_writer_open(path, &writer));
     TRY(tar_writer_add(writer, name, case_file));
 
-    OWNED(vector) struct distinct_refs refs = refs_of(input->test_case);
+    OWNED(vector) struct refs refs = refs_of_case(input->test_case);
     vector_each(ref, &refs)
         TRY(export_blob(input->store, ref, writer));
     return tar_writer_publish(writer, if_exists);
@@ -70,7 +51,7 @@ struct error *handover_import(struct input *input, struct store *store, const ch
                               enum if_exists if_exists)
 {
     struct bundle *bundle = input->test_case->bundle;
-    OWNED(vector) struct distinct_refs refs = refs_of(input->test_case);
+    OWNED(vector) struct refs refs = refs_of_case(input->test_case);
     vector_each(ref, &refs)
         TRY(import_blob(bundle, ref, store));
 

@@ -16,6 +16,14 @@ static void add_refs(const struct test_case *test_case, struct refs *refs)
         vector_push(refs, module->ref);
 }
 
+struct refs refs_of_case(const struct test_case *test_case)
+{
+    struct refs refs = {0};
+    add_refs(test_case, &refs);
+    refs_settle(&refs);
+    return refs;
+}
+
 static bool is_same_store(const struct store *a, const struct store *b)
 {
     return a->directory && b->directory ? strcmp(a->directory, b->directory) == 0
@@ -79,9 +87,7 @@ struct error *fetch_case(const struct test_case *test_case, const struct store *
 {
     if (test_case->bundle)
         return NULL;
-    OWNED(vector) struct refs refs = {0};
-    add_refs(test_case, &refs);
-    refs_settle(&refs);
+    OWNED(vector) struct refs refs = refs_of_case(test_case);
     return store_fetch(store, &refs);
 }
 

@@ -14,6 +14,9 @@ struct needs VECTOR_OF(struct need);
 
 void needs_cleanup(struct needs *needs);
 
+// The blobs of one case: sorted, each once. The caller frees the vector.
+struct refs refs_of_case(const struct test_case *test_case);
+
 // Adds the blobs of every case, skipped or not. Fails if one cannot be read, or is a bundle.
 MUST_CHECK struct error *needs_add_cases(struct needs *needs, const struct strings *paths,
                                          const struct store_options *options);

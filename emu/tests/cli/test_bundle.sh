@@ -79,6 +79,17 @@ test_a_bundle_is_known_by_its_content_and_read_without_temporary_files() {
     done
 }
 
+test_export_fetches_from_a_remote_and_a_bundle_does_not() {
+    mkdir -p testdata/amd64
+    cp "$ROOT/$CASE" "$CASE"
+    export COREWIND_REMOTE=$ROOT/coredumps/store
+    corewind export "$CASE" -o bug.tar
+    expect_equal "$(files_of_case)" "$(tar tf bug.tar | sort)"
+    rm -r "$XDG_CACHE_HOME"
+    expect_passes bug.tar
+    [[ ! -e $XDG_CACHE_HOME/corewind/blobs ]] || fail "blobs were fetched"
+}
+
 test_libdw_and_gdb_take_a_bundle() {
     need gdb gdb-multiarch
     corewind export "$ROOT/$CASE" -o bug.tar

@@ -62,6 +62,15 @@ test_a_shard_opens_no_case_of_another() {
     expect_last_line "1 passed, 0 failed, 0 skipped"
 }
 
+test_a_shard_fetches_only_its_own_blobs() {
+    mkdir testdata
+    cp "$CHAIN" "$ROOT/testdata/amd64/abort.json" testdata
+    run corewind test --shard "$(shard_of "$CHAIN" 1000)/1000" --remote "$ROOT/coredumps/store"
+    expect_last_line "1 passed, 0 failed, 0 skipped"
+    expect_equal "$(jq -r '."coredump-ref", .modules[].ref' "$CHAIN" | sort -u)" \
+        "$(ls "$XDG_CACHE_HOME/corewind/blobs")"
+}
+
 test_an_empty_shard_is_no_error_and_has_a_report() {
     run corewind test --shard "$((3 - $(shard_of "$CHAIN" 2)))/2" --junit report.xml "$CHAIN"
     expect_status 0
