@@ -54,7 +54,7 @@ static struct error *pull(const struct options *options, enum status *status)
 
 static struct error *get(const struct options *options, enum status *status)
 {
-    (void)status;
+    *status = STATUS_GOOD;
     struct ref ref;
     if (options->operands.count != 1 || !options->output ||
         !ref_parse(options->operands.items[0], &ref))
@@ -170,7 +170,7 @@ static struct error *find_heaps(const struct options *options, const struct need
 
 static struct error *gc(const struct options *options, enum status *status)
 {
-    (void)status;
+    *status = STATUS_GOOD;
     if (options->filters.count || options->shard)
         return usage_error("store", "gc must see every case, so it takes no --filter or --shard");
     OWNED(needs) struct needs needs = {0};
