@@ -24,7 +24,7 @@
     ERROR(MISSING_DATA, "missing_data",                                                         \
           "the module's unwind data or code for this address is absent",                        \
           "make the case again from the whole core and modules")                                \
-    ERROR(NO_RULE, "no_rule", "the module has no unwind rule for this address",                 \
+    ERROR(NO_RULE, "no_rule", "there is no unwind data here, and the code is not understood",   \
           "build it with -fasynchronous-unwind-tables, or add .cfi directives")                 \
     ERROR(UNSUPPORTED_RULE, "unsupported_rule",                                                 \
           "the unwind data for this address is damaged, or says what a rule cannot express",    \
