@@ -10,65 +10,17 @@
 // The targets of an indirect jump are not read from its table, whose form is each compiler's own.
 // Instead each block that nothing else reaches is tried in that jump's state, and adopted if its
 // code bears that out.
+//
+// edges.c has the first two judgements, and adoption.c the last.
 
 #include "code/function.h"
 
+#include "code/analysis.h"
 #include "code/probe.h"
 #include "code/references.h"
 
 #define MAX_RESTARTS 16
 #define MAX_SEEDS 8
-#define MAX_JUMPS_TESTED 8
-
-// How far apart two pieces of one function can be, when only their distance says that they are one.
-#define MAX_HOLE 4096
-#define MAX_LOOP_SIZE 32768
-
-struct node {
-    struct machine *state; // Only where a block starts.
-    uint64_t block;        // The start of the block that last ran through it; 0 if none has.
-    uint64_t via;          // Where the last doubtful edge on the way here led; 0 if there was none.
-    struct value sp;
-    struct value frame_pointer;
-    bool is_queued;
-};
-
-struct edge {
-    uint64_t from; // The address after the instruction.
-    uint64_t to;
-    uint64_t via;
-    bool is_jump;
-    struct machine machine;
-    uint64_t callee; // Of a direct call.
-};
-
-struct seed {
-    struct machine machine;
-    bool is_jump; // And not the return from a call, which is where an exception lands.
-};
-
-struct analysis {
-    struct code *code;
-    uint64_t start;
-    struct range named; // Empty if no symbol or unwind data gives the function's bounds.
-    const struct numbers *banned;
-
-    struct hash_map nodes;
-    struct numbers blocks;
-    struct numbers queue;
-    struct VECTOR_OF(struct edge) doubtful;
-    struct VECTOR_OF(struct seed) seeds;
-    uint64_t end; // Of the instructions that follow on from the start.
-    uint64_t steps;
-    bool has_failed;
-    uint64_t blame;          // A `via`.
-    struct hash_map earlier; // For each `via`, the one before it.
-};
-
-static struct node *node_at(const struct analysis *analysis, uint64_t address)
-{
-    return hash_map_find(&analysis->nodes, &address, sizeof address);
-}
 
 static void analysis_cleanup(struct analysis *analysis)
 {
@@ -97,8 +49,8 @@ static void enqueue(struct analysis *analysis, uint64_t block)
     node->is_queued = true;
 }
 
-static void flow_to(struct analysis *analysis, uint64_t address, const struct machine *machine,
-                    uint64_t via)
+void analysis_flow_to(struct analysis *analysis, uint64_t address, const struct machine *machine,
+                      uint64_t via)
 {
     struct node *node = hash_map_insert(&analysis->nodes, &address, sizeof address);
     if (!node->state) {
@@ -117,7 +69,7 @@ static void flow_to(struct analysis *analysis, uint64_t address, const struct ma
         fail(analysis, node->via == address || !via ? node->via : via);
 }
 
-static bool same_frame(const struct node *node, const struct machine *machine)
+bool node_has_frame_of(const struct node *node, const struct machine *machine)
 {
     const struct arch *arch = machine->arch;
     const struct value sp = machine->registers[arch->sp];
@@ -156,7 +108,7 @@ static void follow_indirect_jump(struct analysis *analysis, const struct instruc
         if (unbound && unbound <= instruction_end(instruction) &&
             code_at(analysis->code, unbound) &&
             probe_entry(analysis->code, unbound, NULL) == EVIDENCE_NONE)
-            flow_to(analysis, unbound, machine, via);
+            analysis_flow_to(analysis, unbound, machine, via);
     }
 }
 
@@ -205,7 +157,7 @@ static bool run_instruction(struct analysis *analysis, const struct instruction 
             !node_at(analysis, target))
             vector_push(&analysis->doubtful, (struct edge){next, target, via, true, taken, 0});
         else
-            flow_to(analysis, target, &taken, via);
+            analysis_flow_to(analysis, target, &taken, via);
     }
     return instruction->flow == FLOW_NEXT || instruction->flow == FLOW_BRANCH ||
            instruction->flow == FLOW_SYSCALL;
@@ -233,88 +185,10 @@ static void run_block(struct analysis *analysis, uint64_t block)
         instruction = code_at(analysis->code, next);
         node = instruction ? hash_map_insert(&analysis->nodes, &next, sizeof next) : NULL;
         if (node && node->state) {
-            flow_to(analysis, next, &machine, via);
+            analysis_flow_to(analysis, next, &machine, via);
             return;
         }
     }
-}
-
-static bool is_tail_call(struct analysis *analysis, const struct edge *edge)
-{
-    struct named_function named;
-    uint64_t lowest = 0;
-    if (edge->to > analysis->start && edge->to < analysis->end)
-        return false;
-    if (code_named_function(analysis->code, edge->to, &named))
-        return !named.is_part && named.range.start == edge->to;
-    if (probe_entry(analysis->code, edge->to, &lowest) == EVIDENCE_FOR)
-        return !(lowest >= edge->from && lowest < edge->to); // Unless it enters a loop at its test.
-    return is_referred_to(analysis->code, edge->to, REFERENCE_CALL);
-}
-
-static enum evidence test_join(void *context, uint64_t address, const struct machine *machine)
-{
-    const struct node *node = node_at(context, address);
-    if (!node || !node->block)
-        return EVIDENCE_NONE;
-    return same_frame(node, machine) ? EVIDENCE_FOR : EVIDENCE_AGAINST;
-}
-
-// Whether code that is not this function's, as far as can be told, jumps to an address.
-static bool is_entered_from_afar(const struct analysis *analysis, uint64_t address)
-{
-    OWNED(vector) struct numbers sources = {0};
-    references_to(analysis->code, address, REFERENCE_JUMP, MAX_JUMPS_TESTED, &sources);
-    vector_each(source, &sources) {
-        if (range_contains((struct range){analysis->start, analysis->end + MAX_LOOP_SIZE}, *source))
-            return false;
-    }
-    return sources.count > 0;
-}
-
-struct loop_test {
-    struct analysis *analysis;
-    struct numbers sources; // Of jumps to where the probe starts.
-};
-
-static enum evidence test_join_or_loop(void *context, uint64_t address,
-                                       const struct machine *machine)
-{
-    const struct loop_test *test = context;
-    return numbers_contain(&test->sources, address) ? EVIDENCE_FOR
-                                                    : test_join(test->analysis, address, machine);
-}
-
-// The cold parts of many functions lie side by side, and most end in a call that does not return.
-// Then the next has nothing to show for being ours, and is jumped to from its own function.
-static bool leads_to_foreign_part(struct analysis *analysis, const struct edge *edge)
-{
-    struct code *code = analysis->code;
-    const bool is_far = edge->to < analysis->start || edge->to > analysis->end + MAX_HOLE;
-    if (is_far ? is_referred_to(code, edge->to, REFERENCE_JUMP)
-               : is_entered_from_afar(analysis, edge->to))
-        return true;
-
-    struct loop_test test = {.analysis = analysis};
-    references_to(code, edge->to, REFERENCE_JUMP, MAX_JUMPS_TESTED, &test.sources);
-    const enum evidence evidence =
-        probe_state(code, edge->to, &edge->machine, test_join_or_loop, &test);
-    const bool is_jumped_to = test.sources.count > 0;
-    free(test.sources.items);
-
-    return evidence != EVIDENCE_FOR && (is_jumped_to || (is_far && evidence == EVIDENCE_AGAINST) ||
-                                        (edge->callee && never_returns(code, edge->callee)));
-}
-
-static bool falls_out(struct analysis *analysis, const struct edge *edge)
-{
-    struct named_function named;
-    if (!code_at(analysis->code, edge->to) || numbers_contain(analysis->banned, edge->to))
-        return true;
-    if (code_named_function(analysis->code, edge->from - 1, &named))
-        return !range_contains(named.range, edge->to);
-    return code_named_function(analysis->code, edge->to, &named) ||
-           starts_function(analysis->code, edge->to) || leads_to_foreign_part(analysis, edge);
 }
 
 static void take_doubtful_edge(struct analysis *analysis)
@@ -330,111 +204,24 @@ static void take_doubtful_edge(struct analysis *analysis)
 
     const struct node *known = node_at(analysis, edge.to);
     if (edge.is_jump) {
-        if (known || (code_at(analysis->code, edge.to) && !is_tail_call(analysis, &edge)))
-            flow_to(analysis, edge.to, &edge.machine, edge.via);
-    } else if (known && known->block
-                   ? same_frame(known, &edge.machine) && !numbers_contain(analysis->banned, edge.to)
-                   : !falls_out(analysis, &edge)) {
+        if (known || (code_at(analysis->code, edge.to) && !edge_is_tail_call(analysis, &edge)))
+            analysis_flow_to(analysis, edge.to, &edge.machine, edge.via);
+    } else if (known && known->block ? node_has_frame_of(known, &edge.machine) &&
+                                           !numbers_contain(analysis->banned, edge.to)
+                                     : !edge_falls_out(analysis, &edge)) {
         if (!hash_map_find(&analysis->earlier, &edge.to, sizeof edge.to))
             *(uint64_t *)hash_map_insert(&analysis->earlier, &edge.to, sizeof edge.to) = edge.via;
-        flow_to(analysis, edge.from, &edge.machine, edge.to);
+        analysis_flow_to(analysis, edge.from, &edge.machine, edge.to);
     }
 }
 
-static void settle(struct analysis *analysis)
+void analysis_settle(struct analysis *analysis)
 {
     while (!analysis->has_failed && (analysis->queue.count || analysis->doubtful.count)) {
         if (analysis->queue.count)
             run_block(analysis, analysis->queue.items[--analysis->queue.count]);
         else
             take_doubtful_edge(analysis);
-    }
-}
-
-// What the seeds of one kind say of a block that nothing has reached.
-struct adoption {
-    const struct machine *proven;
-    const struct machine *possible; // The only seed that has a frame, if nothing speaks against it.
-    size_t framed_seeds;
-};
-
-static struct adoption try_seeds(struct analysis *analysis, uint64_t address, bool is_inside,
-                                 bool of_jumps)
-{
-    struct adoption adoption = {0};
-    vector_each(seed, &analysis->seeds) {
-        // With no frame, the next function would pass for one of the cases.
-        const bool is_frameless = machine_is_balanced(&seed->machine);
-        if (seed->is_jump != of_jumps || (is_frameless && !is_inside))
-            continue;
-        const enum evidence evidence =
-            probe_state(analysis->code, address, &seed->machine, test_join, analysis);
-        if (evidence == EVIDENCE_FOR)
-            return (struct adoption){.proven = &seed->machine};
-        if (!is_frameless)
-            adoption.possible =
-                ++adoption.framed_seeds == 1 && evidence == EVIDENCE_NONE ? &seed->machine : NULL;
-    }
-    return adoption;
-}
-
-// The state in which such a block is entered, or NULL.
-static const struct machine *seed_for(struct analysis *analysis, uint64_t address, bool is_inside)
-{
-    struct adoption adoption = try_seeds(analysis, address, is_inside, true);
-    if (!adoption.proven && adoption.framed_seeds == 0)
-        adoption = try_seeds(analysis, address, is_inside, false);
-    if (adoption.proven)
-        return adoption.proven;
-    // A block that ends in a call to abort proves nothing, but amid a function that has only one
-    // frame, there is nothing else that it could be.
-    return is_inside && adoption.possible && !starts_function(analysis->code, address)
-               ? adoption.possible
-               : NULL;
-}
-
-static uint64_t skip_block(struct code *code, uint64_t address)
-{
-    for (const struct instruction *instruction; (instruction = code_at(code, address));) {
-        address = instruction_end(instruction);
-        if (instruction->flow != FLOW_NEXT && instruction->flow != FLOW_BRANCH)
-            return address;
-    }
-    return UINT64_MAX;
-}
-
-static void adopt_blocks(struct analysis *analysis)
-{
-    struct code *code = analysis->code;
-    const uint64_t limit = analysis->named.end ? analysis->named.end : UINT64_MAX;
-    for (uint64_t address = analysis->start;
-         address < limit && analysis->seeds.count && !analysis->has_failed;) {
-        const struct instruction *instruction = code_at(code, address);
-        const struct node *node = node_at(analysis, address);
-        if (!instruction)
-            return;
-        if ((node && node->block) || instruction->is_padding) {
-            address = instruction_end(instruction);
-            continue;
-        }
-
-        struct named_function other;
-        const bool is_inside = analysis->named.end || address < analysis->end;
-        if (!analysis->named.end && (code_named_function(code, address, &other) ||
-                                     (!is_inside && is_entered_from_afar(analysis, address)) ||
-                                     (is_inside && is_referred_to(code, address, REFERENCE_CALL))))
-            return;
-        const struct machine *seed = numbers_contain(analysis->banned, address + 1)
-                                         ? NULL
-                                         : seed_for(analysis, address, is_inside);
-        if (seed) {
-            flow_to(analysis, address, seed, address + 1);
-            settle(analysis);
-        } else if (analysis->named.end || (is_inside && !starts_function(code, address))) {
-            address = skip_block(code, address);
-        } else {
-            return;
-        }
     }
 }
 
@@ -495,8 +282,8 @@ bool function_analyse(struct code *code, uint64_t start, instruction_visitor *vi
         struct analysis analysis = {code, start, named.range, &banned, .end = start};
         analysis.nodes.value_size = sizeof(struct node);
         analysis.earlier.value_size = sizeof(uint64_t);
-        flow_to(&analysis, start, &entry, 0);
-        settle(&analysis);
+        analysis_flow_to(&analysis, start, &entry, 0);
+        analysis_settle(&analysis);
         adopt_blocks(&analysis);
         if (!analysis.has_failed) {
             visit_all(&analysis, visit, context);

@@ -1,0 +1,78 @@
+// One attempt at analysing a function, shared by the files that make up function_analyse.
+
+#pragma once
+
+#include "code/probe.h"
+
+// How far apart two pieces of one function can be, when only their distance says that they are one.
+#define MAX_HOLE 4096
+
+struct node {
+    struct machine *state; // Only where a block starts.
+    uint64_t block;        // The start of the block that last ran through it; 0 if none has.
+    uint64_t via;          // Where the last doubtful edge on the way here led; 0 if there was none.
+    struct value sp;
+    struct value frame_pointer;
+    bool is_queued;
+};
+
+struct edge {
+    uint64_t from; // The address after the instruction.
+    uint64_t to;
+    uint64_t via;
+    bool is_jump;
+    struct machine machine;
+    uint64_t callee; // Of a direct call.
+};
+
+struct seed {
+    struct machine machine;
+    bool is_jump; // And not the return from a call, which is where an exception lands.
+};
+
+struct analysis {
+    struct code *code;
+    uint64_t start;
+    struct range named; // Empty if no symbol or unwind data gives the function's bounds.
+    const struct numbers *banned;
+
+    struct hash_map nodes;
+    struct numbers blocks;
+    struct numbers queue;
+    struct VECTOR_OF(struct edge) doubtful;
+    struct VECTOR_OF(struct seed) seeds;
+    uint64_t end; // Of the instructions that follow on from the start.
+    uint64_t steps;
+    bool has_failed;
+    uint64_t blame;          // A `via`.
+    struct hash_map earlier; // For each `via`, the one before it.
+};
+
+static inline struct node *node_at(const struct analysis *analysis, uint64_t address)
+{
+    return hash_map_find(&analysis->nodes, &address, sizeof address);
+}
+
+// Adds a path to the block at an address.
+void analysis_flow_to(struct analysis *analysis, uint64_t address, const struct machine *machine,
+                      uint64_t via);
+
+// Runs blocks and takes doubtful edges until nothing changes, or the analysis fails.
+void analysis_settle(struct analysis *analysis);
+
+bool node_has_frame_of(const struct node *node, const struct machine *machine);
+
+// A join_test of the code that an analysis has reached.
+enum evidence analysis_test_join(void *context, uint64_t address, const struct machine *machine);
+
+// Whether a jump with no frame leaves the function.
+bool edge_is_tail_call(struct analysis *analysis, const struct edge *edge);
+
+// Whether what follows a call is not where that call returns to.
+bool edge_falls_out(struct analysis *analysis, const struct edge *edge);
+
+// Whether code that is not this function's, as far as can be told, jumps to an address.
+bool is_entered_from_afar(const struct analysis *analysis, uint64_t address);
+
+// Goes through the function in address order, and analyses the blocks that prove to be its own.
+void adopt_blocks(struct analysis *analysis);

@@ -1,0 +1,85 @@
+// Whether the edges that may leave a function do.
+
+#include "code/analysis.h"
+#include "code/references.h"
+
+#define MAX_JUMPS_TESTED 8
+#define MAX_LOOP_SIZE 32768
+
+bool edge_is_tail_call(struct analysis *analysis, const struct edge *edge)
+{
+    struct named_function named;
+    uint64_t lowest = 0;
+    if (edge->to > analysis->start && edge->to < analysis->end)
+        return false;
+    if (code_named_function(analysis->code, edge->to, &named))
+        return !named.is_part && named.range.start == edge->to;
+    if (probe_entry(analysis->code, edge->to, &lowest) == EVIDENCE_FOR)
+        return !(lowest >= edge->from && lowest < edge->to); // Unless it enters a loop at its test.
+    return is_referred_to(analysis->code, edge->to, REFERENCE_CALL);
+}
+
+enum evidence analysis_test_join(void *context, uint64_t address, const struct machine *machine)
+{
+    const struct node *node = node_at(context, address);
+    if (!node || !node->block)
+        return EVIDENCE_NONE;
+    return node_has_frame_of(node, machine) ? EVIDENCE_FOR : EVIDENCE_AGAINST;
+}
+
+bool is_entered_from_afar(const struct analysis *analysis, uint64_t address)
+{
+    OWNED(vector) struct numbers sources = {0};
+    references_to(analysis->code, address, REFERENCE_JUMP, MAX_JUMPS_TESTED, &sources);
+    vector_each(source, &sources) {
+        if (range_contains((struct range){analysis->start, analysis->end + MAX_LOOP_SIZE}, *source))
+            return false;
+    }
+    return sources.count > 0;
+}
+
+struct loop_test {
+    struct analysis *analysis;
+    struct numbers sources; // Of jumps to where the probe starts.
+};
+
+static enum evidence test_join_or_loop(void *context, uint64_t address,
+                                       const struct machine *machine)
+{
+    const struct loop_test *test = context;
+    return numbers_contain(&test->sources, address)
+               ? EVIDENCE_FOR
+               : analysis_test_join(test->analysis, address, machine);
+}
+
+// The cold parts of many functions lie side by side, and most end in a call that does not return.
+// Then the next has nothing to show for being ours, and is jumped to from its own function.
+static bool leads_to_foreign_part(struct analysis *analysis, const struct edge *edge)
+{
+    struct code *code = analysis->code;
+    const bool is_far = edge->to < analysis->start || edge->to > analysis->end + MAX_HOLE;
+    if (is_far ? is_referred_to(code, edge->to, REFERENCE_JUMP)
+               : is_entered_from_afar(analysis, edge->to))
+        return true;
+
+    struct loop_test test = {.analysis = analysis};
+    references_to(code, edge->to, REFERENCE_JUMP, MAX_JUMPS_TESTED, &test.sources);
+    const enum evidence evidence =
+        probe_state(code, edge->to, &edge->machine, test_join_or_loop, &test);
+    const bool is_jumped_to = test.sources.count > 0;
+    free(test.sources.items);
+
+    return evidence != EVIDENCE_FOR && (is_jumped_to || (is_far && evidence == EVIDENCE_AGAINST) ||
+                                        (edge->callee && never_returns(code, edge->callee)));
+}
+
+bool edge_falls_out(struct analysis *analysis, const struct edge *edge)
+{
+    struct named_function named;
+    if (!code_at(analysis->code, edge->to) || numbers_contain(analysis->banned, edge->to))
+        return true;
+    if (code_named_function(analysis->code, edge->from - 1, &named))
+        return !range_contains(named.range, edge->to);
+    return code_named_function(analysis->code, edge->to, &named) ||
+           starts_function(analysis->code, edge->to) || leads_to_foreign_part(analysis, edge);
+}
