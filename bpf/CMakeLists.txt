@@ -9,6 +9,9 @@ file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h)
 set(includes ${LIBBPF_INCLUDE_DIRS} /usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
 list(TRANSFORM includes PREPEND -idirafter)
 
+set(machine_amd64 EM_X86_64)
+set(machine_arm64 EM_AARCH64)
+
 foreach(arch amd64 arm64)
     # Paths are relative to the source tree, so the object is the same wherever that is.
     set(object ${CMAKE_CURRENT_BINARY_DIR}/unwinder.${arch}.bpf.o)
@@ -16,7 +19,8 @@ foreach(arch amd64 arm64)
         OUTPUT ${object}
         COMMAND ${COREWIND_CLANG} -target bpfel -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding
                 -fno-stack-protector -fdebug-compilation-dir=. ${COREWIND_WARNINGS} ${includes}
-                "-DTARGET_HEADER=\"arch/${arch}.h\"" -c bpf/unwinder.bpf.c -o ${object}
+                "-DTARGET_HEADER=\"arch/${arch}.h\"" -DTARGET_MACHINE=${machine_${arch}}
+                -c bpf/unwinder.bpf.c -o ${object}
         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
         DEPENDS unwinder.bpf.c ${headers}
         COMMENT "Building the BPF object for ${arch}"

@@ -52,6 +52,15 @@ MAP(replay,
     __type(value, struct replay);
 )
 
+// Filled by the host for replay in the kernel: where each page of the snapshot is, by its address.
+MAP(staged_pages,
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1 << 16);
+    __type(key, uint64_t);
+    __type(value, struct staged_page);
+)
+
 // Filled by the host from TAIL_PROGRAMS.
 MAP(programs,
     __uint(type, BPF_MAP_TYPE_PROG_ARRAY);

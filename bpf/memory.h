@@ -19,11 +19,26 @@ FUNCTION int is_injected_fault(uint64_t first, uint64_t last)
     return overlaps;
 }
 
+// Where the host has put the bytes; else 0, which cannot be read.
+INLINE uint64_t staged_address(uint64_t address, uint32_t size)
+{
+    const uint64_t offset = address % STAGED_PAGE_SIZE;
+    const uint64_t page_address = address - offset;
+    const struct staged_page *page = bpf_map_lookup_elem((void *)&staged_pages, &page_address);
+    if (page)
+        return offset + size <= page->size ? page->copy + offset : 0;
+    struct replay *input = array_element(&replay, 0);
+    REQUIRE(input, 0);
+    input->misses[input->miss_count++ % MAX_MISSES] = page_address;
+    return 0;
+}
+
 // Every read of the process goes through here.
 INLINE bool read_process(struct walk *walk, void *out, uint32_t size, uint64_t address)
 {
+    const uint64_t source = config.is_staged ? staged_address(address, size) : address;
     const bool failed = (config.replay && is_injected_fault(address, address + size - 1)) ||
-                        bpf_probe_read_user(out, size, (const void *)address) != 0;
+                        bpf_probe_read_user(out, size, (const void *)source) != 0;
     walk->counts[COUNTER_FAILED_READS] += failed;
     return !failed;
 }

@@ -16,6 +16,7 @@
 #else
 
 #include <bpf/bpf_helpers.h>
+#include <linux/elf-em.h>
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
@@ -38,7 +39,7 @@ char program_license[] SEC("license") = "Dual MIT/GPL";
 // Keeps clang from proving a bound, or checking a copy, where the verifier cannot follow it.
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
-const volatile struct config config = {0};
+const volatile struct config config = {.machine = TARGET_MACHINE};
 
 #endif
 

@@ -12,9 +12,11 @@
 
 // Fixed when the object is loaded, so the verifier drops the branches not taken.
 struct config {
-    uint8_t replay;  // Start from the `replay` map, not from the perf context.
-    uint8_t explain; // Send a record for every rule, read and step.
-    uint8_t unused[6];
+    uint8_t replay;    // Start from the `replay` map, not from the perf context.
+    uint8_t explain;   // Send a record for every rule, read and step.
+    uint8_t is_staged; // In replay: find the process's memory through `staged_pages`.
+    uint8_t unused[3];
+    uint16_t machine;  // The target's EM_*, which the object is built with.
     uint64_t pac_mask; // In production, the bits that pointer authentication uses.
 };
 
@@ -45,6 +47,7 @@ struct start_state {
 };
 
 #define MAX_FAULTS 64
+#define MAX_MISSES 8
 
 struct fault {
     uint64_t first;
@@ -56,6 +59,18 @@ struct replay {
     struct start_state start;
     uint64_t fault_count;
     struct fault faults[MAX_FAULTS];
+
+    // Set by the unwinder: pages that it wanted, and that were not staged.
+    uint64_t miss_count;
+    uint64_t misses[MAX_MISSES];
+};
+
+#define STAGED_PAGE_SIZE 4096
+
+// A copy of one page of the snapshot, in the process that the kernel runs the unwinder in.
+struct staged_page {
+    uint64_t copy;
+    uint64_t size; // A little more than a page, if a read may run on into the next.
 };
 
 // An LPM trie compares bytes from the first, so both fields are big-endian.

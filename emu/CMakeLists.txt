@@ -22,6 +22,4 @@ add_executable(corewind ${cli_sources})
 target_compile_definitions(corewind PRIVATE COREWIND_VERSION="${PROJECT_VERSION}")
 target_compile_options(corewind PRIVATE ${COREWIND_WARNINGS} -Wmissing-prototypes)
 target_link_libraries(corewind PRIVATE corewind_emu)
-# Nothing calls for the BPF objects by name, and the linker would leave them out.
-target_link_options(corewind PRIVATE -Wl,--undefined=embedded_object)
 set_target_properties(corewind PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

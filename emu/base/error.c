@@ -10,7 +10,9 @@ void error_prefix(struct error *error, const char *pattern, ...)
 
 void error_free(struct error *error)
 {
-    if (error)
-        free(error->message);
+    if (!error)
+        return;
+    free(error->message);
+    free(error->details);
     free(error);
 }

@@ -15,7 +15,8 @@
 
 struct error {
     char *message;
-    int code; // An errno value for callers that tell causes apart, or 0.
+    char *details; // Further lines, such as a log; may be NULL.
+    int code;      // An errno value for callers that tell causes apart, or 0.
 };
 
 // Takes over the message. This much is inline so that static analysis sees that it is never NULL.

@@ -4,10 +4,11 @@
 
 #include "check/findings.h"
 #include "check/target.h"
+#include "engine/engine.h"
 
 struct sweep_options {
     struct launch launch;
-    const char *engine;
+    struct engine_choice engine;
     const char *from; // Steps before this function is first entered are followed, but not checked.
     uint64_t limit;   // Of checked steps; 0 for none.
 

@@ -84,5 +84,6 @@ int main(int argc, char **argv)
     if (!error)
         return (int)status;
     print_note("%s", error->message);
+    print_details(error->details);
     return STATUS_CANNOT_RUN;
 }

@@ -135,6 +135,6 @@ const struct command command_new = {
                "Exits 1, and writes nothing, if a stack is incomplete. --force replaces a case.",
     .options = {OPTION_CORE, OPTION_PID, OPTION_OUTPUT, OPTION_DESCRIPTION, OPTION_CHECKED_BY,
                 OPTION_ALLOW_INCOMPLETE, OPTION_TRIM, OPTION_FORCE, MODULE_OPTIONS, OPTION_STORE,
-                OPTION_ENGINE, OPTION_JSON},
+                ENGINE_OPTIONS, OPTION_JSON},
     .run = run,
 };

@@ -157,7 +157,13 @@ struct error *options_parse(const struct command *command, int argc, char **argv
     out->run.input.store.on_progress = print_store_progress;
     if (out->pid > INT32_MAX)
         return usage_error(command->name, "--pid is out of range");
-    return engine_check_kind(out->run.engine);
+    struct engine_choice *engine = &out->run.engine;
+    out->run.compares_engines =
+        command->compares_engines && engine->kind && strcmp(engine->kind, "all") == 0;
+    if (!out->run.compares_engines)
+        return out->help ? NULL : engine_check_choice(*engine);
+    engine->kind = NULL;
+    return engine_check_choice((struct engine_choice){"kernel", engine->object});
 }
 
 void options_cleanup(struct options *options)

@@ -35,6 +35,12 @@
     OPTION(JOBS, "jobs", 'j', NUMBER, jobs, "N", "how many at once (default: one per processor)")  \
     OPTION(SHARD, "shard", 0, TEXT, shard, "I/N", "only the Ith of N parts of the cases, from 1")  \
     OPTION(JUNIT, "junit", 0, TEXT, junit, "FILE", "also write the results as JUnit XML")          \
+    OPTION(WRITE_COSTS, "write-costs", 0, TEXT, write_costs, "FILE",                               \
+           "with --engine vm: write each case's BPF instructions")                                 \
+    OPTION(CHECK_COSTS, "check-costs", 0, TEXT, check_costs, "FILE",                               \
+           "with --engine vm: fail a case that takes more than it did")                            \
+    OPTION(TOLERANCE, "tolerance", 0, TEXT, tolerance, "PERCENT",                                  \
+           "how much more is allowed (default: 5)")                                                \
     OPTION(DRY_RUN, "dry-run", 'n', FLAG, dry_run, NULL, "show the changes, and write nothing")    \
     OPTION(FORCE, "force", 'f', FLAG, force, NULL, "go ahead where it would refuse")               \
     OPTION(EXE, "exe", 0, TEXT, run.input.finder.exe, "FILE", "the main executable")               \
@@ -51,7 +57,10 @@
     OPTION(REMOTE_TOO, "remote-too", 0, FLAG, remote_too, NULL, "remove from the remote as well")  \
     OPTION(MIN_AGE, "min-age", 0, TEXT, min_age, "DAYS",                                           \
            "spare younger objects in the remote (default: 180)")                                   \
-    OPTION(ENGINE, "engine", 0, TEXT, run.engine, "NAME", "what runs the unwinder: native")        \
+    OPTION(ENGINE, "engine", 0, TEXT, run.engine.kind, "NAME",                                     \
+           "native, vm or kernel; test also takes all")                                            \
+    OPTION(OBJECT, "object", 0, TEXT, run.engine.object, "FILE",                                   \
+           "another build of the BPF object, for vm or kernel")                                    \
     OPTION(JSON, "json", 0, FLAG, json, NULL, "print the result as JSON")                          \
     OPTION(HELP, "help", 'h', FLAG, help, NULL, "show this help")
 
@@ -62,6 +71,7 @@ enum option_id {
 };
 #undef OPTION_CONSTANT
 
+#define ENGINE_OPTIONS OPTION_ENGINE, OPTION_OBJECT
 #define MODULE_OPTIONS OPTION_EXE, OPTION_SYSROOT, OPTION_MODULE_DIR
 #define STORE_OPTIONS OPTION_STORE, OPTION_REMOTE, OPTION_OFFLINE
 
@@ -73,6 +83,9 @@ struct options {
     const char *output;
     const char *description;
     const char *checked_by;
+    const char *write_costs;
+    const char *check_costs;
+    const char *tolerance;
     const char *from;
     const char *save;
     const char *extract;
@@ -113,6 +126,7 @@ struct command {
     const char *details;
     enum option_id options[OPTION_COUNT]; // All have --help.
     bool runs_a_program;                  // The first operand ends the options.
+    bool compares_engines;                // It takes --engine all.
 
     // The status starts out good.
     struct error *(*run)(const struct options *options, enum status *status);

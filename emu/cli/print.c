@@ -50,6 +50,16 @@ void print_note(const char *pattern, ...)
     fprintf(stderr, "corewind: %s\n", text);
 }
 
+void print_details(const char *details)
+{
+    for (const char *line = details; line && *line; line += strspn(line, "\n")) {
+        const int length = (int)strcspn(line, "\n");
+        OWNED(heap) char *text = made_printable(format("%.*s", length, line));
+        fprintf(stderr, "    %s\n", text);
+        line += length;
+    }
+}
+
 void print_progress(const char *pattern, ...)
 {
     if (!is_terminal(STDERR_FILENO))

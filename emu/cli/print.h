@@ -25,6 +25,9 @@ void print_line(const char *pattern, ...) PRINTF_LIKE(1);
 // "corewind: ..." on stderr.
 void print_note(const char *pattern, ...) PRINTF_LIKE(1);
 
+// An error's further lines, on stderr. They may be NULL.
+void print_details(const char *details);
+
 // Overwrites the last line of stderr, if that is a terminal.
 void print_progress(const char *pattern, ...) PRINTF_LIKE(1);
 void clear_progress(void);

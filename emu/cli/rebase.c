@@ -109,7 +109,7 @@ const struct command command_rebase = {
         "Makes the cases, by default those in testdata/, expect what the unwinder gives now,\n"
         "and shows each change. Without --force it refuses, and exits 1, where a complete\n"
         "stack would become incomplete.",
-    .options = {OPTION_FILTER, OPTION_DRY_RUN, OPTION_FORCE, STORE_OPTIONS, OPTION_ENGINE,
+    .options = {OPTION_FILTER, OPTION_DRY_RUN, OPTION_FORCE, STORE_OPTIONS, ENGINE_OPTIONS,
                 OPTION_JSON},
     .run = run,
 };

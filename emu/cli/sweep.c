@@ -235,7 +235,7 @@ const struct command command_sweep = {
         "every step. An arm64 program runs under qemu-user, with its libraries from --sysroot.\n"
         "Exits 1 if any step is wrong or stopped.",
     .options = {OPTION_FROM, OPTION_LIMIT, OPTION_SAVE, OPTION_SYSROOT, OPTION_MODULE_DIR,
-                OPTION_STORE, OPTION_ENGINE, OPTION_JSON},
+                OPTION_STORE, ENGINE_OPTIONS, OPTION_JSON},
     .runs_a_program = true,
     .run = run,
 };

@@ -4,11 +4,14 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/print.h"
+#include "suite/costs.h"
 #include "suite/junit.h"
 #include "suite/needs.h"
 
 // With many threads in a case, one fault usually breaks them all alike.
 #define MAX_THREADS_SHOWN 5
+
+#define DEFAULT_TOLERANCE 5
 
 struct session {
     const struct options *options;
@@ -16,6 +19,7 @@ struct session {
     struct run *runs;
     size_t counts[VERDICT_BROKEN + 1];
     json_t *results;
+    struct costs *costs;
     struct junit *junit;
 };
 
@@ -84,6 +88,7 @@ static void finish(void *context, size_t index)
     struct session *session = context;
     const char *path = session->paths.items[index];
     OWNED(run) struct run run = session->runs[index];
+    costs_judge(session->costs, path, &run);
     session->counts[run.verdict]++;
     if (session->options->junit)
         junit_add(session->junit, path, &run);
@@ -97,10 +102,27 @@ static void finish(void *context, size_t index)
         print_run(session, path, &run);
     if (run.verdict == VERDICT_BROKEN)
         print_note("%s", *vector_last(&run.remarks));
+    print_details(run.details);
+}
+
+static struct error *prepare_costs(const struct options *options, struct costs *costs)
+{
+    const char *engine = options->run.engine.kind;
+    const bool counts_instructions =
+        options->run.compares_engines || (engine && strcmp(engine, "vm") == 0);
+    if ((options->write_costs || options->check_costs) && !counts_instructions)
+        return usage_error("test", "only --engine vm counts instructions");
+    costs->tolerance = DEFAULT_TOLERANCE;
+    if (options->tolerance &&
+        (!text_to_number(options->tolerance, &costs->tolerance) || costs->tolerance > 1000))
+        return usage_error("test", "--tolerance takes a whole percentage, up to 1000");
+    return options->check_costs ? costs_read(costs, options->check_costs) : NULL;
 }
 
 static struct error *run(const struct options *options, enum status *status)
 {
+    OWNED(costs) struct costs costs = {0};
+    TRY(prepare_costs(options, &costs));
     OWNED(strings) struct strings paths = {0};
     TRY(select_cases(options, &paths));
     OWNED(setbacks) struct setbacks setbacks = {0};
@@ -111,7 +133,8 @@ static struct error *run(const struct options *options, enum status *status)
     OWNED(heap) struct run *runs = allocate(paths.count, sizeof *runs);
     OWNED(json) json_t *results = json_array();
     OWNED(junit) struct junit junit = {0};
-    struct session session = {&prefetched, paths, runs, .results = results, .junit = &junit};
+    struct session session = {&prefetched,        paths,           runs,
+                              .results = results, .junit = &junit, .costs = &costs};
     parallel_run(paths.count, job_count(options), work, finish, &session);
 
     const size_t *counts = session.counts;
@@ -124,6 +147,8 @@ static struct error *run(const struct options *options, enum status *status)
         printf("%zu passed, %zu failed, %zu skipped\n", counts[VERDICT_PASSED], failures,
                counts[VERDICT_SKIPPED]);
     *status = counts[VERDICT_BROKEN] ? STATUS_CANNOT_RUN : failures ? STATUS_FOUND : STATUS_GOOD;
+    if (options->write_costs)
+        TRY(costs_write(&costs, options->write_costs));
     return options->junit ? junit_write(&junit, options->junit) : NULL;
 }
 
@@ -134,6 +159,8 @@ const struct command command_test = {
     .details = "Replays the cases, by default those in testdata/, and shows where a stack differs\n"
                "from the expected one. Exits 1 if any differs, and 2 if any cannot be run.",
     .options = {OPTION_FILTER, OPTION_JOBS, OPTION_SHARD, OPTION_JUNIT, STORE_OPTIONS,
-                OPTION_ENGINE, OPTION_JSON},
+                ENGINE_OPTIONS, OPTION_WRITE_COSTS, OPTION_CHECK_COSTS, OPTION_TOLERANCE,
+                OPTION_JSON},
+    .compares_engines = true,
     .run = run,
 };

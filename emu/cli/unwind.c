@@ -18,19 +18,43 @@ static struct error *check_lwps(const struct numbers *lwps, const struct input *
     return NULL;
 }
 
+static json_t *cost_to_json(struct engine_cost cost)
+{
+    json_t *json = json_object();
+    json_set_count(json, "nanoseconds", cost.nanoseconds);
+    if (cost.instructions) {
+        json_set_count(json, "instructions", cost.instructions);
+        json_set_count(json, "helper_calls", cost.helper_calls);
+    }
+    return json;
+}
+
+static void print_cost(struct engine_cost cost, size_t frame_count)
+{
+    const double frames = (double)larger(frame_count, 1);
+    printf("        %" PRIu64 " BPF instructions, %.1f a frame; %" PRIu64
+           " helper calls, %.1f a frame\n",
+           cost.instructions, (double)cost.instructions / frames, cost.helper_calls,
+           (double)cost.helper_calls / frames);
+}
+
 static void show_thread(const struct options *options, const struct explanation *explanation,
-                        json_t *threads)
+                        struct engine_cost cost, json_t *threads)
 {
     if (options->json) {
         json_t *thread = stack_to_json(explanation->stack, explanation->namer);
         if (options->explain)
             add_explanation(explanation, thread);
+        if (options->stats)
+            json_object_set_new(thread, "cost", cost_to_json(cost));
         json_array_append_new(threads, thread);
     } else if (options->explain) {
         print_explanation(explanation);
     } else {
         print_stack(explanation->stack, explanation->namer);
     }
+    if (options->stats && !options->json && cost.instructions)
+        print_cost(cost, explanation->stack->frames.count);
 }
 
 static json_t *counters_to_json(const struct counters *counters)
@@ -97,7 +121,7 @@ static struct error *run(const struct options *options, enum status *status)
         TRY(replay_thread(replayer, thread, &stack));
         if (stack.end != END_COMPLETE)
             *status = STATUS_FOUND;
-        show_thread(options, &explanation, threads);
+        show_thread(options, &explanation, replayer_last_cost(replayer), threads);
     }
     show_totals(options, replayer, threads);
     print_snapshot_notes(input->snapshot);
@@ -110,6 +134,6 @@ const struct command command_unwind = {
     .summary = "print the stacks of a core, a case or a running process",
     .details = "Prints each thread's stack, leaf first. Exits 1 if any is incomplete.",
     .options = {OPTION_PID, OPTION_LWP, OPTION_NO_NAMES, OPTION_EXPLAIN, OPTION_FAULT, OPTION_STATS,
-                MODULE_OPTIONS, STORE_OPTIONS, OPTION_ENGINE, OPTION_JSON},
+                MODULE_OPTIONS, STORE_OPTIONS, ENGINE_OPTIONS, OPTION_JSON},
     .run = run,
 };

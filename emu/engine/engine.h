@@ -14,9 +14,16 @@ struct engine_map {
     void *elements; // If it is BPF_F_MMAPABLE.
 };
 
+struct engine_cost {
+    uint64_t nanoseconds;
+    uint64_t instructions; // Of BPF. Only the vm engine counts these two.
+    uint64_t helper_calls;
+};
+
 // A kind of engine embeds this as its first member.
 struct engine {
     const struct engine_ops *ops;
+    struct engine_cost cost; // Of the last run.
 };
 
 struct engine_ops {
@@ -34,13 +41,28 @@ struct engine_ops {
     void (*free)(struct engine *engine);
 };
 
-// Loads the unwinder for a target architecture, with its tail calls linked. `kind` is a name as
-// --engine takes it, or NULL for the default.
-MUST_CHECK struct error *engine_open(const char *kind, const struct arch *arch,
+// Zeroed, it is the native engine.
+struct engine_choice {
+    const char *kind;   // As --engine takes it.
+    const char *object; // A file in place of the embedded BPF object.
+};
+
+// Loads the unwinder for a target architecture, with its tail calls linked. An object for another
+// architecture has the code ENOTSUP.
+MUST_CHECK struct error *engine_open(struct engine_choice choice, const struct arch *arch,
                                      const struct config *config, struct engine **out);
 
-// Fails as engine_open would for a kind that does not exist.
-MUST_CHECK struct error *engine_check_kind(const char *kind);
+// Fails if no engine_open with this choice could succeed.
+MUST_CHECK struct error *engine_check_choice(struct engine_choice choice);
 
 void engine_free(struct engine *engine);
 DEFINE_CLEANUP(engine)
+
+// For the kinds of engine.
+
+#define ENTRY_PROGRAM "on_sample"
+
+const char *tail_program_name(enum program slot);
+
+// In nanoseconds.
+uint64_t engine_clock(void);

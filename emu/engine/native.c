@@ -3,9 +3,7 @@
 #include <errno.h>
 #include <setjmp.h>
 
-// The kernel's MAX_TAIL_CALL_CNT and BPF_MAX_LOOPS.
-#define MAX_TAIL_CALLS 33
-#define MAX_LOOPS (1U << 23)
+#include "engine/stub_maps.h"
 
 // The fields of struct task_struct that bpf/start.h declares.
 struct task {
@@ -14,17 +12,16 @@ struct task {
 };
 
 struct native {
-    struct engine engine;
+    struct stub_engine stubs; // Its maps are in the image's order.
     const struct native_image *image;
     struct config config;
-    struct VECTOR_OF(struct map *) maps; // In the image's order.
-    const struct native_program *entry;
+    uint32_t entry;
 
     // The run in progress.
     struct snapshot *snapshot;
     const struct native_sample *sample;
     struct task task;
-    const struct native_program *program;
+    uint32_t program;
     uint32_t tail_calls;
     sigjmp_buf on_tail_call;
 };
@@ -34,7 +31,7 @@ static _Thread_local struct native *running;
 
 static struct map *map_of(const void *declaration)
 {
-    return running->maps.items[(const struct native_map *)declaration - running->image->maps];
+    return running->stubs.maps.items[(const struct native_map *)declaration - running->image->maps];
 }
 
 const struct config *stub_config(void)
@@ -59,9 +56,7 @@ int64_t stub_map_delete_elem(const void *map, const void *key)
 
 int64_t stub_ringbuf_output(const void *map, const void *record, uint64_t size, uint64_t flags)
 {
-    if (flags & ~(uint64_t)(BPF_RB_NO_WAKEUP | BPF_RB_FORCE_WAKEUP))
-        return -EINVAL;
-    return map_output(map_of(map), record, size);
+    return stub_output(map_of(map), record, size, flags);
 }
 
 int64_t stub_probe_read_user(void *out, uint32_t size, const void *address)
@@ -81,15 +76,11 @@ int64_t stub_probe_read_kernel(void *out, uint32_t size, const void *address)
     return -EFAULT;
 }
 
-// A program array holds 1 more than a program's place in the image, or 0 for none.
 int64_t stub_tail_call(void *context, const void *map, uint32_t index)
 {
     (void)context;
-    const uint32_t *slot = map_lookup(map_of(map), &index);
-    if (!slot || *slot == 0 || running->tail_calls == MAX_TAIL_CALLS)
+    if (!stub_tail_call_target(map_of(map), index, &running->tail_calls, &running->program))
         return -ENOENT;
-    running->tail_calls++;
-    running->program = &running->image->programs[*slot - 1];
     siglongjmp(running->on_tail_call, 1);
 }
 
@@ -128,7 +119,7 @@ const void *stub_task_pt_regs(const void *task)
 static void run_programs(void)
 {
     sigsetjmp(running->on_tail_call, 0);
-    running->program->run((void *)running->sample->context);
+    running->image->programs[running->program].run((void *)running->sample->context);
 }
 
 void native_run_sample(struct engine *engine, struct snapshot *snapshot,
@@ -140,10 +131,11 @@ void native_run_sample(struct engine *engine, struct snapshot *snapshot,
     native->program = native->entry;
     native->tail_calls = 0;
     running = native;
+    const uint64_t started = engine_clock();
     run_programs();
+    engine->cost.nanoseconds = engine_clock() - started;
     running = NULL;
-    vector_each(map, &native->maps)
-        map_drain(*map, handle, context);
+    stub_engine_drain(&native->stubs, handle, context);
 }
 
 static struct error *native_run(struct engine *engine, struct snapshot *snapshot,
@@ -154,87 +146,40 @@ static struct error *native_run(struct engine *engine, struct snapshot *snapshot
     return NULL;
 }
 
-static struct error *native_find_map(struct engine *engine, const char *name,
-                                     struct engine_map *out)
-{
-    const struct native *native = (const struct native *)engine;
-    for (uint32_t id = 0; id < native->maps.count; id++) {
-        const struct map *map = native->maps.items[id];
-        if (strcmp(map->spec.name, name) == 0) {
-            *out = (struct engine_map){id, map->spec.max_entries,
-                                       map->spec.map_flags & BPF_F_MMAPABLE ? map->elements : NULL};
-            return NULL;
-        }
-    }
-    return error_new("the unwinder has no map '%s'", name);
-}
-
-static int64_t native_update(struct engine *engine, const struct engine_map *map, const void *key,
-                             const void *value)
-{
-    return map_update(((struct native *)engine)->maps.items[map->id], key, value, BPF_ANY);
-}
-
-static int64_t native_remove(struct engine *engine, const struct engine_map *map, const void *key)
-{
-    return map_delete(((struct native *)engine)->maps.items[map->id], key);
-}
-
 static void native_free(struct engine *engine)
 {
-    struct native *native = (struct native *)engine;
-    vector_each(map, &native->maps)
-        map_free(*map);
-    free(native->maps.items);
-    free(native);
+    stub_engine_free_maps((struct stub_engine *)engine);
+    free(engine);
 }
 
-static struct error *find_program(const struct native_image *image, const char *name,
-                                  const struct native_program **out)
+static struct error *find_program(struct engine *engine, const char *name, uint32_t *out)
 {
-    for (*out = image->programs; *out < image->programs_end; (*out)++) {
-        if (strcmp((*out)->name, name) == 0)
+    const struct native_image *image = ((const struct native *)engine)->image;
+    for (*out = 0; image->programs + *out < image->programs_end; ++*out) {
+        if (strcmp(image->programs[*out].name, name) == 0)
             return NULL;
     }
     return error_new("the unwinder has no program '%s'", name);
 }
 
-static struct error *link_programs(struct native *native)
-{
-#define NAME(slot, function) [slot] = #function,
-    static const char *const names[] = {TAIL_PROGRAMS(NAME)};
-#undef NAME
-    struct engine_map array;
-    TRY(native_find_map(&native->engine, "programs", &array));
-    for (uint32_t slot = 0; slot < COUNT_OF(names); slot++) {
-        const struct native_program *program = NULL;
-        TRY(find_program(native->image, names[slot], &program));
-        const uint32_t value = (uint32_t)(program - native->image->programs) + 1;
-        if (native_update(&native->engine, &array, &slot, &value) != 0)
-            return error_new("the program array has no room for '%s'", names[slot]);
-    }
-    return find_program(native->image, "on_sample", &native->entry);
-}
-
 struct error *native_open(const struct native_image *image, const struct config *config,
                           struct engine **out)
 {
-    static const struct engine_ops ops = {native_find_map, native_update, native_remove, native_run,
-                                          native_free};
+    static const struct engine_ops ops = {stub_engine_find_map, stub_engine_update,
+                                          stub_engine_remove, native_run, native_free};
     struct native *native = NEW(struct native);
-    native->engine.ops = &ops;
+    native->stubs.engine.ops = &ops;
     native->image = image;
     native->config = *config;
-    OWNED(engine) struct engine *engine = &native->engine;
+    OWNED(engine) struct engine *engine = &native->stubs.engine;
 
     for (const struct native_map *declared = image->maps; declared < image->maps_end; declared++) {
         struct map_spec spec = {0};
-        struct map *map = NULL;
         declared->describe(&spec);
-        TRY(map_new(&spec, &map));
-        vector_push(&native->maps, map);
+        TRY(stub_engine_add_map(&native->stubs, &spec));
     }
-    TRY(link_programs(native));
+    TRY(stub_engine_link_programs(&native->stubs, find_program));
+    TRY(find_program(engine, ENTRY_PROGRAM, &native->entry));
     *out = TAKE(engine);
     return NULL;
 }

@@ -12,6 +12,7 @@ struct replayer {
     struct replay *input;      // In the engine's maps.
     struct counters *counters; // Likewise.
     struct counters totals;
+    struct engine_cost total_cost;
     bool fault_was_read[MAX_FAULTS];
 
     // The pass in progress.
@@ -148,6 +149,9 @@ static struct error *run_pass(struct replayer *replayer)
 
 static void count_last_pass(struct replayer *replayer)
 {
+    replayer->total_cost.nanoseconds += replayer->engine->cost.nanoseconds;
+    replayer->total_cost.instructions += replayer->engine->cost.instructions;
+    replayer->total_cost.helper_calls += replayer->engine->cost.helper_calls;
     for (size_t i = 0; i < COUNTER_COUNT; i++)
         replayer->totals.events[i] += replayer->counters->events[i];
     for (size_t i = 0; i < END_COUNT; i++)
@@ -201,6 +205,16 @@ void replayer_forget_mappings(struct replayer *replayer)
 const struct counters *replayer_counters(const struct replayer *replayer)
 {
     return &replayer->totals;
+}
+
+struct engine_cost replayer_last_cost(const struct replayer *replayer)
+{
+    return replayer->engine->cost;
+}
+
+struct engine_cost replayer_total_cost(const struct replayer *replayer)
+{
+    return replayer->total_cost;
 }
 
 void replayer_unread_faults(const struct replayer *replayer, struct numbers *out)

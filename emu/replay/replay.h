@@ -5,13 +5,13 @@
 
 #pragma once
 
-#include "bpf/protocol.h"
+#include "engine/engine.h"
 #include "replay/stack.h"
 
 struct replayer;
 
 struct replay_options {
-    const char *engine;           // NULL for the default.
+    struct engine_choice engine;
     const struct numbers *faults; // Any read that covers one of these addresses fails. May be NULL.
     bool explain;
 };
@@ -39,6 +39,10 @@ void replayer_forget_mappings(struct replayer *replayer);
 
 // The unwinder's counters, summed over the threads so far.
 const struct counters *replayer_counters(const struct replayer *replayer);
+
+// What the last pass of the last thread cost, and the sum over the threads so far.
+struct engine_cost replayer_last_cost(const struct replayer *replayer);
+struct engine_cost replayer_total_cost(const struct replayer *replayer);
 
 // Appends the fault addresses that no read has covered so far.
 void replayer_unread_faults(const struct replayer *replayer, struct numbers *out);

@@ -115,6 +115,7 @@ struct error *process_open(pid_t lwp, struct finder *finder, struct snapshot **o
 {
     OWNED(heap) char *name = format("process %d", lwp);
     OWNED(snapshot) struct snapshot *snapshot = snapshot_new(name, arch_of_host(), finder);
+    snapshot->is_live = true;
     snapshot->root = format("/proc/%d/root", lwp);
 
     struct process_memory *memory = NEW(struct process_memory);

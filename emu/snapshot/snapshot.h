@@ -76,6 +76,7 @@ struct snapshot {
     struct hash_map files_by_path;
     struct buffer auxv;
     struct memory *memory;
+    bool is_live; // Its memory can change between reads.
 
     struct finder *finder; // Borrowed.
     char *root;            // See struct module_query.

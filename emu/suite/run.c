@@ -1,7 +1,6 @@
 #include "suite/run.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include "replay/replay.h"
 
@@ -13,19 +12,68 @@ void list_missing_modules(const struct snapshot *snapshot, struct strings *out)
     }
 }
 
-static struct error *replay_case(struct run *run, const char *engine)
+static struct error *replay_case(struct run *run, struct engine_choice engine,
+                                 struct stacks *stacks, struct numbers *unread)
 {
     const struct replay_options options = {engine, &run->input->test_case->faults, false};
     OWNED(replayer) struct replayer *replayer = NULL;
     TRY(replayer_new(run->input->snapshot, &options, &replayer));
-    TRY(replay_all(replayer, &run->stacks));
+    TRY(replay_all(replayer, stacks));
+    replayer_unread_faults(replayer, unread);
+    run->instructions += replayer_total_cost(replayer).instructions;
+    return NULL;
+}
 
+static const char *line_at(const struct thread_lines *thread, size_t index)
+{
+    return index < thread->lines.count ? thread->lines.items[index] : "the end of the stack";
+}
+
+static struct error *compare_engine(struct run *run, struct engine_choice engine,
+                                    size_t unread_natively)
+{
+    OWNED(stacks) struct stacks stacks = {0};
     OWNED(vector) struct numbers unread = {0};
-    replayer_unread_faults(replayer, &unread);
+    OWNED(transcript) struct transcript other = {0};
+    TRY(replay_case(run, engine, &stacks, &unread));
+    for (size_t i = 0; i < stacks.count; i++) {
+        transcript_add(&other, &stacks.items[i]);
+        const struct thread_lines *ours = &run->actual.items[i];
+        const struct thread_lines *theirs = &other.items[i];
+        for (size_t frame = 0; frame < larger(ours->lines.count, theirs->lines.count); frame++) {
+            if (strcmp(line_at(ours, frame), line_at(theirs, frame)) == 0)
+                continue;
+            vector_push(&run->remarks,
+                        format("native and %s disagree in thread %u at frame %zu: %s, against %s",
+                               engine.kind, ours->lwp, frame, line_at(ours, frame),
+                               line_at(theirs, frame)));
+            run->engines_disagree = true;
+            return NULL;
+        }
+    }
+    if (unread.count != unread_natively) {
+        vector_push(&run->remarks,
+                    format("native and %s disagree on which faults are read", engine.kind));
+        run->engines_disagree = true;
+    }
+    return NULL;
+}
+
+static struct error *replay_on_engines(struct run *run, const struct run_options *options)
+{
+    OWNED(vector) struct numbers unread = {0};
+    TRY(replay_case(run, options->compares_engines ? (struct engine_choice){0} : options->engine,
+                    &run->stacks, &unread));
+    vector_each(stack, &run->stacks)
+        transcript_add(&run->actual, stack);
     vector_each(address, &unread)
         vector_push(&run->remarks, format("fault address 0x%" PRIx64 " is never read", *address));
     run->has_unread_faults = unread.count > 0;
-    return NULL;
+    if (!options->compares_engines)
+        return NULL;
+    TRY(compare_engine(run, (struct engine_choice){"vm", options->engine.object}, unread.count));
+    return compare_engine(run, (struct engine_choice){"kernel", options->engine.object},
+                          unread.count);
 }
 
 static struct error *try_case(const char *path, const struct run_options *options, struct run *run)
@@ -39,33 +87,34 @@ static struct error *try_case(const char *path, const struct run_options *option
         return NULL;
     }
     TRY(input_open_case(TAKE(test_case), &options->input, &run->input));
-    TRY(error_wrap(replay_case(run, options->engine), "%s", path));
+    OWNED(error) struct error *error = replay_on_engines(run, options);
+    if (error && error->code == ENOTSUP && options->engine.object) {
+        run->verdict = VERDICT_SKIPPED; // An object unwinds one architecture.
+        strings_cleanup(&run->remarks);
+        vector_push(&run->remarks, TAKE(error->message));
+        return NULL;
+    }
+    TRY(error_wrap(TAKE(error), "%s", path));
 
     struct snapshot *snapshot = run->input->snapshot;
-    vector_each(stack, &run->stacks)
-        transcript_add(&run->actual, stack);
     diff_transcripts(&run->input->test_case->expected, &run->actual, &run->stacks, snapshot,
                      &run->diffs);
     if (run->diffs.count)
         list_missing_modules(snapshot, &run->remarks);
-    run->verdict = run->diffs.count || run->has_unread_faults ? VERDICT_FAILED : VERDICT_PASSED;
+    run->verdict = run->diffs.count || run->has_unread_faults || run->engines_disagree
+                       ? VERDICT_FAILED
+                       : VERDICT_PASSED;
     return NULL;
-}
-
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 void run_case(const char *path, const struct run_options *options, struct run *run)
 {
-    const double start = seconds_now();
+    const uint64_t start = engine_clock();
     OWNED(error) struct error *error = try_case(path, options, run);
-    run->seconds = seconds_now() - start;
+    run->seconds = (double)(engine_clock() - start) / 1e9;
     if (error) {
         run->verdict = VERDICT_BROKEN;
+        run->details = TAKE(error->details);
         vector_push(&run->remarks, TAKE(error->message));
     }
 }
@@ -83,4 +132,5 @@ void run_cleanup(struct run *run)
     run_release(run);
     strings_cleanup(&run->remarks);
     diffs_cleanup(&run->diffs);
+    free(run->details);
 }

@@ -2,12 +2,14 @@
 
 #pragma once
 
+#include "engine/engine.h"
 #include "suite/diff.h"
 #include "suite/input.h"
 
 struct run_options {
     struct input_options input;
-    const char *engine;
+    struct engine_choice engine;
+    bool compares_engines; // The vm and the kernel must give what the native engine does.
 };
 
 enum verdict {
@@ -22,7 +24,10 @@ struct run {
     struct strings remarks; // Why it is skipped or broken; or what else is behind its failure.
     struct diffs diffs;
     bool has_unread_faults;
+    bool engines_disagree;
     double seconds;
+    uint64_t instructions; // On the vm engine.
+    char *details;         // Of the error that broke it; may be NULL.
 
     // Until run_release, if it ran.
     struct input *input;

@@ -40,7 +40,8 @@ static struct host host_of(enum arch_id arch)
 {
     struct host host = {scene_new(&scenarios[arch])};
     const struct config config = {.pac_mask = UINT64_C(0x7f) << 48};
-    assert_ok(engine_open("native", host.scene->snapshot->arch, &config, &host.engine));
+    assert_ok(
+        engine_open((struct engine_choice){0}, host.scene->snapshot->arch, &config, &host.engine));
     assert_ok(loader_new(host.engine, host.scene->snapshot, &host.loader));
     host.scene->thread->regset[modes[arch].word] = modes[arch].user;
     host.sample = (struct native_sample){host.scene->thread->regset, host.scene->thread};
