@@ -106,28 +106,39 @@ static bool is_store_exclusive(uint64_t word)
     return (word & 0x3fc00000) == 0x08000000;
 }
 
-// B.cond, CBZ and CBNZ have 19 bits of offset, and TBZ and TBNZ 14.
-static int64_t conditional_offset(uint64_t word)
+// Where control can go from an instruction, if that is plain to see. Returns how many places.
+static size_t successors(const struct emulator *emulator, uint64_t address, uint64_t next[2])
 {
-    if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
-        return (int64_t)(word << 40) >> 45;
-    return (word & 0x7e000000) == 0x36000000 ? (int64_t)(word << 45) >> 50 : 0;
+    struct instruction instruction = {.address = address};
+    lift_arm64((uint32_t)word_at(emulator, address, 4), &instruction);
+    next[0] = instruction.flow == FLOW_JUMP ? instruction.target : address + 4;
+    next[1] = instruction.target;
+    if (instruction.flow == FLOW_BRANCH)
+        return 2;
+    return instruction.flow == FLOW_NEXT ||
+           (instruction.flow == FLOW_JUMP && !instruction.is_indirect);
 }
 
-// Any stop between the load and the store makes the store fail, so the sequence runs as one step.
-static void find_sequence_exits(const struct emulator *emulator, uint64_t start,
-                                struct numbers *out)
+// Appends where the paths from an address pass a store-exclusive, or part from all that do. Returns
+// false, having appended nothing, if none does. The store may lie before the load.
+// NOLINTNEXTLINE(misc-no-recursion): `budget` bounds it.
+static bool find_exits(const struct emulator *emulator, uint64_t address, uint32_t budget,
+                       struct numbers *out)
 {
-    for (uint64_t at = start + 4; at < start + 4 * MAX_EXCLUSIVE_SEQUENCE; at += 4) {
-        const uint64_t word = word_at(emulator, at, 4);
-        if (conditional_offset(word))
-            vector_push(out, at + 4 * (uint64_t)conditional_offset(word));
-        if (is_store_exclusive(word)) {
-            vector_push(out, at + 4);
-            return;
-        }
+    const uint64_t word = word_at(emulator, address, 4);
+    if (is_store_exclusive(word)) {
+        vector_push(out, address + 4);
+        return true;
     }
-    out->count = 0;
+    uint64_t next[2];
+    const size_t count =
+        budget == 0 || is_load_exclusive(word) ? 0 : successors(emulator, address, next);
+    bool stores[2] = {false, false};
+    for (size_t i = 0; i < count; i++)
+        stores[i] = find_exits(emulator, next[i], budget - 1, out);
+    if (count == 2 && stores[0] != stores[1])
+        vector_push(out, next[stores[0]]);
+    return stores[0] || stores[1];
 }
 
 // A step over `svc` would take the next instruction with it.
@@ -166,7 +177,8 @@ static void find_destinations(struct emulator *emulator, struct numbers *out)
     } else if (word == SVC) {
         find_syscall_exit(emulator, pc, out);
     } else if (is_load_exclusive(word)) {
-        find_sequence_exits(emulator, pc, out);
+        // Any stop between the load and the store makes the store fail, so they are one step.
+        find_exits(emulator, pc + 4, MAX_EXCLUSIVE_SEQUENCE, out);
     }
 }
 

@@ -253,4 +253,12 @@ no_process_outlives_the_limit() {
 }
 on_both no_process_outlives_the_limit
 
+# Three instructions, the sequence as one, its cbz, and three more.
+test_a_store_exclusive_that_lies_before_its_load_is_got_through() {
+    need aarch64-linux-gnu-gcc qemu-aarch64
+    aarch64-linux-gnu-gcc -static -nostdlib "$PROGRAMS/exclusive_arm64.s" -o exclusive
+    run corewind sweep --json --limit 100 -- ./exclusive
+    expect_json '[.steps, .right]' '[8,8]'
+}
+
 run_tests "$@"
