@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "check/gdb_remote.h"
 #include "check/keeper.h"
+#include "code/lift.h"
 #include "snapshot/files.h"
 #include "snapshot/process.h"
 
