@@ -165,7 +165,7 @@ static bool run_instruction(struct analysis *analysis, const struct instruction 
 
 static void run_block(struct analysis *analysis, uint64_t block)
 {
-    struct node *node = node_at(analysis, block);
+    struct node *node = hash_map_insert(&analysis->nodes, &block, sizeof block);
     struct machine machine = *node->state;
     const uint64_t via = node->via;
     node->is_queued = false;
@@ -183,8 +183,10 @@ static void run_block(struct analysis *analysis, uint64_t block)
             return;
 
         instruction = code_at(analysis->code, next);
-        node = instruction ? hash_map_insert(&analysis->nodes, &next, sizeof next) : NULL;
-        if (node && node->state) {
+        if (!instruction)
+            return;
+        node = hash_map_insert(&analysis->nodes, &next, sizeof next);
+        if (node->state) {
             analysis_flow_to(analysis, next, &machine, via);
             return;
         }

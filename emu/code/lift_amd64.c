@@ -312,11 +312,13 @@ static bool lift_vector(struct reader *code, uint8_t escape, struct instruction 
     if (escape != 0x62 && !is_on_masks)
         return false;
 
+    static const uint8_t with_immediate[] = {0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6};
+    static const uint8_t to_general[] = {0x2c, 0x2d, 0x78, 0x79, 0x93, 0xc5};
     const uint8_t modrm = read_modrm(code);
     const bool has_immediate =
-        map == 3 || (map == 1 && memchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", opcode, 8));
+        map == 3 || (map == 1 && memchr(with_immediate, opcode, sizeof with_immediate));
     read_bytes(code, has_immediate);
-    if (map == 1 && memchr("\x2c\x2d\x78\x79\x93\xc5", opcode, 6))
+    if (map == 1 && memchr(to_general, opcode, sizeof to_general))
         out->clobbered = encoded_register_bit(modrm >> 3, !(first & 0x80));
     if (modrm >> 6 == 3 && (map == 1 ? opcode == 0x7e : map == 3 && (opcode & 0xfc) == 0x14))
         out->clobbered = encoded_register_bit(modrm, !(first & 0x20));

@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+// BPF_LD | BPF_DW | BPF_IMM, of which two are 0.
+#define OPCODE_WIDE_LOAD BPF_DW
+
 static inline uint64_t sign_extend(uint64_t value, uint32_t bits)
 {
     return (uint64_t)((int64_t)(value << (64 - bits)) >> (64 - bits));

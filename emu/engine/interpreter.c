@@ -176,7 +176,7 @@ HOT struct error *run_alu(const struct bpf_insn *insn, uint32_t width, struct vm
 static struct error *run_wide_load(struct vm *vm, size_t at, struct vm_value *to)
 {
     const struct bpf_insn *insn = &vm->code[at];
-    if (insn->code != (BPF_LD | BPF_DW | BPF_IMM) || at + 1 == vm->count)
+    if (insn->code != OPCODE_WIDE_LOAD || at + 1 == vm->count)
         return invalid(insn);
     switch (insn->src_reg) {
     case 0:

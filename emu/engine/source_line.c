@@ -5,6 +5,7 @@
 #include <gelf.h>
 
 #include "base/vector.h"
+#include "engine/alu.h"
 
 #define COLUMN_BITS 10
 
@@ -49,8 +50,7 @@ static size_t function_start(const struct bpf_insn *code, size_t count, size_t a
     for (size_t i = 0; i < count; i++) {
         const bool calls =
             code[i].code == (BPF_JMP | BPF_CALL) && code[i].src_reg == BPF_PSEUDO_CALL;
-        const bool names =
-            code[i].code == (BPF_LD | BPF_DW | BPF_IMM) && code[i].src_reg == BPF_PSEUDO_FUNC;
+        const bool names = code[i].code == OPCODE_WIDE_LOAD && code[i].src_reg == BPF_PSEUDO_FUNC;
         const size_t target = i + 1 + (size_t)code[i].imm;
         if ((calls || names) && target <= at && target > start)
             start = target;

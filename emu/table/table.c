@@ -278,10 +278,14 @@ static struct rule rule_for_gap(const struct table *table, uint64_t address)
 // next. Saying so here spares ordinary cores the loading of a decoder.
 static bool is_alignment(const struct table *table, uint64_t address, struct range gap)
 {
+    // How x86-64's nops and int3 begin, and arm64's nop. `syscall` begins like one of them.
+    static const uint8_t nop_starts[] = {0x90, 0x66, 0x0f, 0xcc, 0x1f};
+    const uint8_t syscall_second_byte = 0x05;
     struct reader bytes;
     return address == gap.start && gap.end % 8 == 0 && gap.end - gap.start < 16 &&
            !failed(elf_file_view(table->module->file, address, gap.end - address, &bytes)) &&
-           memchr("\x90\x66\x0f\xcc\x1f", read_u8(&bytes), 5) && read_u8(&bytes) != 0x05;
+           memchr(nop_starts, read_u8(&bytes), sizeof nop_starts) &&
+           read_u8(&bytes) != syscall_second_byte;
 }
 
 struct error *table_examine(struct table *table, uint64_t address)
