@@ -93,10 +93,49 @@ static struct observation observe_rule(const struct replayer *replayer,
     };
 }
 
+static bool is_sound_trace(const struct loader *loader, const struct trace *trace, size_t size)
+{
+    const size_t header = offsetof(struct trace, frames);
+    if (size < header || trace->frame_count > MAX_FRAMES ||
+        size != header + trace->frame_count * sizeof *trace->frames)
+        return false;
+    for (size_t i = 0; i < trace->frame_count; i++) {
+        if (!loader_mapping(loader, trace->frames[i].mapping))
+            return false;
+    }
+    return true;
+}
+
+// The unwinder can be any build, through --object.
+static bool is_sound_record(const struct loader *loader, const void *record, size_t size)
+{
+    const struct rule_record *rule = record;
+    switch (size < sizeof(uint32_t) ? UINT32_MAX : *(const uint32_t *)record) {
+    case RECORD_TRACE:
+        return is_sound_trace(loader, record, size);
+    case RECORD_REQUEST:
+        return size == sizeof(struct request);
+    case RECORD_RULE:
+        return size == sizeof *rule && loader_mapping(loader, rule->frame.mapping) &&
+               loader_rule(loader, rule->rule);
+    case RECORD_READ:
+        return size == sizeof(struct read_record);
+    case RECORD_STEP:
+        return size == sizeof(struct step_record);
+    default:
+        return false;
+    }
+}
+
 static void take_record(void *context, const void *record, size_t size)
 {
-    (void)size;
     struct replayer *replayer = context;
+    if (!is_sound_record(replayer->loader, record, size)) {
+        if (!replayer->error)
+            replayer->error = error_new("%s: thread %u: the unwinder sent a malformed record",
+                                        replayer->snapshot->name, replayer->stack->lwp);
+        return;
+    }
     struct observations *observations = &replayer->observations;
     switch ((enum record_type) * (const uint32_t *)record) {
     case RECORD_TRACE:
