@@ -57,6 +57,8 @@ static inline bool alu_compute(const struct bpf_insn *insn, uint32_t width, uint
         break;
     case BPF_DIV:
     case BPF_MOD:
+        if (insn->off != 0 && insn->off != 1)
+            return false;
         a = insn->off ? alu_divide(sign_extend(a, width), sign_extend(b, width), true,
                                    BPF_OP(insn->code) == BPF_MOD)
                       : alu_divide(a, b & mask, false, BPF_OP(insn->code) == BPF_MOD);
@@ -83,7 +85,7 @@ static inline bool alu_compute(const struct bpf_insn *insn, uint32_t width, uint
         a = -a;
         break;
     case BPF_MOV:
-        if (insn->off != 0 && insn->off != 8 && insn->off != 16 && insn->off != 32)
+        if (insn->off != 0 && insn->off != 8 && insn->off != 16 && (insn->off != 32 || width == 32))
             return false;
         a = insn->off ? sign_extend(b, (uint32_t)insn->off) : b;
         break;

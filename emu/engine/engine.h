@@ -47,8 +47,11 @@ struct engine_choice {
     const char *object; // A file in place of the embedded BPF object.
 };
 
+// An error code that neither bpf() nor perf_event_open() gives.
+#define ENGINE_OTHER_ARCH EMEDIUMTYPE
+
 // Loads the unwinder for a target architecture, with its tail calls linked. An object for another
-// architecture has the code ENOTSUP.
+// architecture has the code ENGINE_OTHER_ARCH.
 MUST_CHECK struct error *engine_open(struct engine_choice choice, const struct arch *arch,
                                      const struct config *config, struct engine **out);
 

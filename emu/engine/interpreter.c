@@ -91,7 +91,7 @@ HOT struct error *run_load(struct vm *vm, const struct bpf_insn *insn, struct vm
 {
     struct vm_value pointer = registers[insn->src_reg];
     const uint32_t size = access_size(insn);
-    const bool extends = BPF_MODE(insn->code) == MODE_SIGN_EXTEND;
+    const bool extends = BPF_MODE(insn->code) == MODE_SIGN_EXTEND && size < sizeof(uint64_t);
     uint8_t *bytes = NULL;
     uint64_t bits = 0;
     if (BPF_MODE(insn->code) != BPF_MEM && !extends)
@@ -116,8 +116,10 @@ static struct error *run_atomic(const struct bpf_insn *insn, struct vm_value *re
     uint64_t old = 0;
     copy_number(&old, bytes, size);
     uint64_t updated = old;
-    if (size < 4 || (uintptr_t)bytes % size != 0)
+    if (size < 4)
         return invalid(insn);
+    if ((uintptr_t)bytes % size != 0)
+        return error_new("a misaligned atomic operation on %u bytes", size);
     if (insn->imm == BPF_CMPXCHG)
         updated = (registers[0].bits & UINT64_MAX >> (64 - 8 * size)) == old ? operand : old;
     else if (insn->imm == BPF_XCHG)
@@ -258,8 +260,6 @@ HOT struct error *run_instruction(struct vm *vm, struct vm_value *registers, siz
 static struct error *run_frame(struct vm *vm, size_t at, struct vm_value *registers)
 {
     for (size_t here = at; !vm->is_leaving; here = ++at) {
-        if (at >= vm->count)
-            return error_new("it jumps or runs out of the program");
         const struct bpf_insn *insn = &vm->code[at];
         struct error *error = NULL;
         if (++vm->instructions > vm->budget)
@@ -268,6 +268,8 @@ static struct error *run_frame(struct vm *vm, size_t at, struct vm_value *regist
             break;
         else
             error = run_instruction(vm, registers, &at);
+        if (!error && !vm->is_leaving && at + 1 >= vm->count)
+            error = error_new("it jumps or runs out of the program");
         if (error) {
             vm->fault_at = vm->fault_at == SIZE_MAX ? here : vm->fault_at;
             return error;
@@ -281,6 +283,8 @@ struct error *vm_call(struct vm *vm, size_t start, const struct vm_value *argume
 {
     if (vm->depth == 0)
         vm->fault_at = SIZE_MAX;
+    if (start >= vm->count)
+        return error_new("it calls out of the program");
     if (vm->depth == VM_MAX_FRAMES)
         return error_new("calls are nested more than %d deep", VM_MAX_FRAMES);
 

@@ -116,18 +116,31 @@ static struct error *attempt(struct kernel *kernel, const struct counters *count
     return NULL;
 }
 
+// A cut-off core or module can end within a page. Returns how many bytes from the start are there.
+static size_t read_leading_part(struct snapshot *snapshot, uint64_t address, uint8_t *out,
+                                size_t size)
+{
+    if (snapshot_read(snapshot, address, out, size))
+        return size;
+    size_t present = 0;
+    while (present < size && snapshot_read(snapshot, address + present, out + present, 1))
+        present++;
+    return present;
+}
+
 static struct error *stage(struct kernel *kernel, struct snapshot *snapshot, uint64_t address,
                            bool *is_new)
 {
     if (hash_map_find(&kernel->staged, &address, sizeof address))
         return NULL;
     uint8_t *bytes = hash_map_insert(&kernel->staged, &address, sizeof address);
-    if (!snapshot_read(snapshot, address, bytes, STAGED_PAGE_SIZE))
+    struct staged_page page = {(uintptr_t)bytes,
+                               read_leading_part(snapshot, address, bytes, STAGED_PAGE_SIZE)};
+    if (page.size == 0)
         return NULL;
-    const bool runs_on = snapshot_read(snapshot, address + STAGED_PAGE_SIZE,
+    if (page.size == STAGED_PAGE_SIZE)
+        page.size += read_leading_part(snapshot, address + STAGED_PAGE_SIZE,
                                        bytes + STAGED_PAGE_SIZE, sizeof(uint64_t));
-    const struct staged_page page = {(uintptr_t)bytes,
-                                     STAGED_PAGE_SIZE + (runs_on ? sizeof(uint64_t) : 0)};
     if (kernel_update(&kernel->engine, &kernel->staged_map, &address, &page) != 0)
         return error_from_errno("cannot stage a page in the kernel engine");
     vector_push(&kernel->staged_keys, address);
@@ -273,12 +286,10 @@ struct error *kernel_check_privileges(void)
 {
     struct libbpf libbpf;
     TRY(libbpf_load(&libbpf));
-    // Only the privileged can make a trie, even where anyone may call bpf().
-    const struct bpf_map_create_opts options = {.sz = sizeof options,
-                                                .map_flags = BPF_F_NO_PREALLOC};
-    OWNED(descriptor)
-    const int trie = libbpf.bpf_map_create(BPF_MAP_TYPE_LPM_TRIE, NULL, 8, 4, 1, &options);
-    return trie < 0 ? error_from_errno(NEEDS) : NULL;
+    // This type of program takes both capabilities.
+    return libbpf.libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) == 1
+               ? NULL
+               : error_new(NEEDS);
 }
 
 struct error *kernel_open(const char *object, const struct arch *arch, const struct config *config,

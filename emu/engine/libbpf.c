@@ -57,7 +57,8 @@ static struct error *set_config(const struct opened_object *opened, const struct
     if (!built || size != sizeof *config)
         return error_new("%s: its constants are not this corewind's struct config", opened->name);
     if (built->machine != arch->machine)
-        return error_coded(ENOTSUP, "%s: it does not unwind %s", opened->name, arch->name);
+        return error_coded(ENGINE_OTHER_ARCH, "%s: it does not unwind %s", opened->name,
+                           arch->name);
     struct config wanted = *config;
     wanted.machine = built->machine;
     libbpf->bpf_map__set_initial_value(constants, &wanted, sizeof wanted);

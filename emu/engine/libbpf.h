@@ -20,7 +20,6 @@
     FUNCTION(bpf_map__set_max_entries)         \
     FUNCTION(bpf_map__type)                    \
     FUNCTION(bpf_map__value_size)              \
-    FUNCTION(bpf_map_create)                   \
     FUNCTION(bpf_map_delete_elem)              \
     FUNCTION(bpf_map_update_elem)              \
     FUNCTION(bpf_object__close)                \
@@ -35,6 +34,7 @@
     FUNCTION(bpf_program__insn_cnt)            \
     FUNCTION(bpf_program__insns)               \
     FUNCTION(bpf_program__name)                \
+    FUNCTION(libbpf_probe_bpf_prog_type)       \
     FUNCTION(libbpf_set_print)                 \
     FUNCTION(ring_buffer__consume)             \
     FUNCTION(ring_buffer__free)                \
