@@ -13,6 +13,8 @@ test_packages=(
     g++ gdb gdb-multiarch elfutils binutils jq zstd python3 nodejs procps qemu-user lld mold musl-tools
     libarchive-tools libxml2-utils curl openssl time
 )
+# A second BPF compiler, and a look at what is loaded. Not every release has them under these names.
+optional_test_packages=(clang-19 bpftool)
 # The toolchain for the architecture that this machine is not.
 if [[ $(uname -m) == x86_64 ]]; then
     test_packages+=(gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross)
@@ -57,4 +59,16 @@ install_packages() {
     "${as_root[@]}" apt-get update -qq >&2 || true
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 </dev/null || exit 2
+}
+
+# Installs those that apt has a candidate for. A test that needs one of the others skips.
+install_available_packages() {
+    command -v apt-cache >/dev/null || return 0
+    local package available=()
+    for package; do
+        if [[ $(LC_ALL=C apt-cache policy "$package") =~ Candidate:\ [0-9] ]]; then
+            available+=("$package")
+        fi
+    done
+    install_packages "${available[@]}"
 }

@@ -110,16 +110,26 @@ char *scene_replay(struct scene *scene, struct replayer *replayer)
     return (char *)text.items;
 }
 
-void replays_as_expected(void **state)
+static void replay_on(const char *engine, const struct scenario *scenario)
 {
-    const struct scenario *scenario = *state;
     uint64_t fault = scenario->fault;
     const struct numbers faults = {&fault, fault != 0};
     for (int explain = 0; explain < 2; explain++) {
         OWNED(scene) struct scene *scene = scene_new(scenario);
         OWNED(replayer) struct replayer *replayer = NULL;
-        const struct replay_options options = {.faults = &faults, .explain = explain};
+        const struct replay_options options = {{engine}, .faults = &faults, .explain = explain};
         assert_ok(replayer_new(scene->snapshot, &options, &replayer));
-        assert_text(scene_replay(scene, replayer), scenario->expected);
+        OWNED(heap) char *stack = scene_replay(scene, replayer);
+        if (strcmp(stack, scenario->expected) != 0)
+            fail_msg("%s gives \"%s\", not \"%s\"", engine, stack, scenario->expected);
     }
+}
+
+void replays_as_expected(void **state)
+{
+    replay_on("native", *state);
+    replay_on("vm", *state);
+    OWNED(error) struct error *refusal = engine_check_choice((struct engine_choice){"kernel"});
+    if (!refusal)
+        replay_on("kernel", *state);
 }
