@@ -6,7 +6,7 @@ pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET GLOBAL libbpf)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h)
 
 # With -target bpf, clang does not look in the directory that has <asm/types.h>.
-set(includes ${LIBBPF_INCLUDE_DIRS} /usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
+set(includes ${LIBBPF_INCLUDE_DIRS} ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
 list(TRANSFORM includes PREPEND -idirafter)
 
 set(machine_amd64 EM_X86_64)

@@ -26,6 +26,19 @@ corpus_packages=(
     "${test_packages[@]}" lld mold llvm cpio qemu-system-x86 qemu-system-arm qemu-user
 )
 
+kernel_packages=("${build_packages[@]}" libcmocka-dev cpio qemu-system-x86 qemu-system-arm)
+[[ $(uname -m) != x86_64 ]] || kernel_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+
+# Unpacked, never installed: what corewind loads in a guest, and what a cross build needs as well.
+guest_libraries=(
+    libc6 libgcc-s1 libstdc++6 libbpf1 libelf1 libzstd1 zlib1g libjansson4 libnettle8 libcapstone4
+    libcmocka0
+)
+sysroot_packages=(
+    linux-libc-dev libbpf-dev libelf-dev libdw-dev liblzma-dev libjansson-dev libzstd-dev zlib1g-dev
+    nettle-dev libcapstone-dev libcurl4-openssl-dev libexpat1-dev libarchive-dev libcmocka-dev
+)
+
 lint_packages=("${build_packages[@]}" libcmocka-dev clang-format clang-tidy shellcheck git)
 
 # A package counts if it is installed, or if one that is installed provides it.

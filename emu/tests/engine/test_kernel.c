@@ -14,6 +14,9 @@
 #include "engine/native.h"
 #include "engine/object.h"
 
+// A quarter of the kernel's limit, which leaves room for verifiers that prune less.
+#define MAX_VERIFIED_INSTRUCTIONS 250000
+
 static void object_cleanup(struct bpf_object **object)
 {
     bpf_object__close(*object);
@@ -50,15 +53,36 @@ static const struct load {
     {"the verifier accepts replay mode, explaining", false, {.replay = true, .explain = true}},
     {"the verifier accepts foreign replay", true, {.replay = true}},
     {"the verifier accepts foreign replay, explaining", true, {.replay = true, .explain = true}},
+    {"the verifier accepts staged replay, explaining",
+     false,
+     {.replay = true, .explain = true, .is_staged = true}},
 };
+
+static uint32_t verified_instructions(const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {0};
+    uint32_t size = sizeof info;
+    assert_int_equal(bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size), 0);
+    return info.verified_insns;
+}
 
 static void loads_into_the_kernel(void **state)
 {
     const struct load *load = *state;
     const bool is_amd64 = (arch_of_host() == &arch_amd64) != load->is_foreign;
-    OWNED(object)
-    struct bpf_object *object = load_object(is_amd64 ? &arch_amd64 : &arch_arm64, load->config);
+    const struct arch *arch = is_amd64 ? &arch_amd64 : &arch_arm64;
+    OWNED(object) struct bpf_object *object = load_object(arch, load->config);
     assert_true(bpf_program__fd(bpf_object__find_program_by_name(object, "on_sample")) >= 0);
+    for (struct bpf_program *program = NULL;
+         (program = bpf_object__next_program(object, program));) {
+        const uint32_t count = verified_instructions(program);
+        print_message("verified: %s %-10s %-7s %-12s %6u\n", arch->name,
+                      load->config.is_staged ? "staged"
+                      : load->config.replay  ? "replay"
+                                             : "production",
+                      load->config.explain ? "explain" : "", bpf_program__name(program), count);
+        assert_in_range(count, 1, MAX_VERIFIED_INSTRUCTIONS);
+    }
 }
 
 static void assert_same_maps(const struct arch *arch, const struct native_image *image)
