@@ -6,7 +6,9 @@
 
 INLINE void send(struct walk *walk, void *record, uint64_t size)
 {
-    if (bpf_ringbuf_output(&records, record, size, 0) != 0)
+    // The kernel engine never sleeps on the ring, and a wake-up costs an interrupt.
+    const uint64_t flags = config.is_staged ? BPF_RB_NO_WAKEUP : 0;
+    if (bpf_ringbuf_output(&records, record, size, flags) != 0)
         walk->counts[COUNTER_LOST_RECORDS]++;
 }
 

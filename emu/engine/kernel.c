@@ -109,7 +109,7 @@ static struct error *attempt(struct kernel *kernel, const struct counters *count
     if (ioctl(kernel->event, PERF_EVENT_IOC_ENABLE, 0) != 0)
         return error_from_errno("cannot enable the perf event");
     const uint64_t started = engine_clock();
-    *(volatile uint8_t *)kernel->trigger = 1;
+    (void)*(volatile uint8_t *)kernel->trigger; // A read, as a write would clear a new page too.
     kernel->engine.cost.nanoseconds = engine_clock() - started;
     ioctl(kernel->event, PERF_EVENT_IOC_DISABLE, 0);
     kernel->opened.libbpf.ring_buffer__consume(kernel->ring);
