@@ -212,6 +212,12 @@ test_explanations_counters_and_faults_are_the_same_on_all_engines() {
     done
 }
 
+test_a_sweep_on_the_kernel_sees_the_memory_of_each_step() {
+    need_kernel
+    run corewind sweep --engine kernel --limit 1000 -- /bin/true
+    expect_in "$STDOUT" "1000 steps: 1000 right"
+}
+
 # cost_of FIELD ARGUMENT...
 cost_of() {
     corewind unwind --engine vm --stats --json "${@:2}" | jq "[.threads[].cost.$1] | add"

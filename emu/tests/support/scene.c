@@ -8,7 +8,7 @@
 static enum capture read_memory(struct memory *memory, uint64_t address, void *out, size_t size)
 {
     const struct scene *scene = (const struct scene *)memory;
-    if (fits(address - STACK(0), size, STACK_SIZE)) {
+    if (fits(address - STACK(0), size, scene->scenario->stack_size ?: STACK_SIZE)) {
         memcpy(out, (const uint8_t *)scene->stack + (address - STACK(0)), size);
         return CAPTURE_PRESENT;
     }

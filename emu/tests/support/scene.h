@@ -70,6 +70,7 @@ struct scenario {
     struct bytes anonymous_code;
     bool lacks_module;
     size_t module_size; // To cut the file off.
+    size_t stack_size;  // To cut the stack off, as a truncated core does.
 };
 
 struct scene {
