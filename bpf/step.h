@@ -85,7 +85,11 @@ FUNCTION enum end restore_saved(struct walk *walk, const struct rule *rule)
     }
 
     struct registers *registers = &walk->registers;
-    const uint64_t kept = CALLEE_SAVED & ~listed;
+    // A function with no stack cannot have saved and restored a register. So if its caller's unwind
+    // data counts on one that the ABI does not preserve, the function has left it alone.
+    const bool is_frameless = walk->cfa == registers->value[SP];
+    const uint64_t spared = is_frameless ? FRAMELESS_KEEPS & ~bit(rule->return_address.base) : 0;
+    const uint64_t kept = (CALLEE_SAVED | spared) & ~listed;
     registers->known = (registers->known & kept) | located | (bit(SP) & ~listed) | bit(PC);
     registers->spilled = (registers->spilled & kept) | in_slots;
     registers->value[SP] = walk->cfa;

@@ -10,6 +10,7 @@
 #define SP AMD64_SP
 #define PC AMD64_PC
 #define CALLEE_SAVED AMD64_CALLEE_SAVED
+#define FRAMELESS_KEEPS 0 // Every call uses the stack.
 #define SIGCONTEXT_OFFSET AMD64_SIGCONTEXT_OFFSET
 
 #define PT_REGS_WORDS 21

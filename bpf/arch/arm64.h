@@ -10,6 +10,7 @@
 #define SP ARM64_SP
 #define PC ARM64_PC
 #define CALLEE_SAVED ARM64_CALLEE_SAVED
+#define FRAMELESS_KEEPS 0xfe00 // x9 to x15, which pass nothing and which no PLT uses.
 #define SIGCONTEXT_OFFSET ARM64_SIGCONTEXT_OFFSET
 
 #define PT_REGS_WORDS 34

@@ -31,9 +31,9 @@ static void add_within_page(struct learned *learned, struct span span)
         } else if (before && start == before->range.end && before->rule == span.rule) {
             start = before->range.end = end;
         } else {
-            vector_reserve(page, 1);
-            memmove(&page->items[rank + 1], &page->items[rank],
-                    (page->count++ - rank) * sizeof span);
+            vector_push(page, span);
+            for (size_t i = page->count - 1; i > rank; i--)
+                page->items[i] = page->items[i - 1];
             page->items[rank] = (struct span){{start, end}, span.rule};
             start = end;
         }

@@ -137,7 +137,7 @@ static bool rule_looking_ahead(struct code *code, const struct instruction *inst
 
     *out = (struct rule){.kind = RULE_STEP,
                          .source = SOURCE_CODE,
-                         .cfa = {CFA_REGISTER, arch->sp},
+                         .cfa = {.kind = CFA_REGISTER, .base = arch->sp},
                          .return_address = location_of(rest.registers[instruction->through], arch)};
     for (uint64_t mask = arch->callee_saved | register_bit(arch->sp); mask; mask &= mask - 1) {
         const uint8_t number = (uint8_t)__builtin_ctzll(mask);

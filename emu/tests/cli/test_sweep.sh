@@ -261,4 +261,11 @@ test_a_store_exclusive_that_lies_before_its_load_is_got_through() {
     expect_json '[.steps, .right]' '[8,8]'
 }
 
+test_a_return_address_in_a_scratch_register_survives_a_frameless_callee() {
+    need aarch64-linux-gnu-gcc qemu-aarch64
+    aarch64-linux-gnu-gcc -static -nostdlib "$PROGRAMS/spare_link_arm64.s" -o spare
+    run corewind sweep --json -- ./spare
+    expect_json '[.steps, .right]' '[8,8]'
+}
+
 run_tests "$@"
