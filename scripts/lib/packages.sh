@@ -11,7 +11,7 @@ build_packages=(
 test_packages=(
     "${build_packages[@]}" libcmocka-dev
     g++ gdb gdb-multiarch elfutils binutils jq zstd python3 nodejs procps qemu-user lld mold musl-tools
-    libarchive-tools libxml2-utils curl openssl time
+    libarchive-tools libxml2-utils curl openssl time xz-utils
 )
 # A second BPF compiler, and a look at what is loaded. Not every release has them under these names.
 optional_test_packages=(clang-19 bpftool)
@@ -26,7 +26,7 @@ corpus_packages=(
     "${test_packages[@]}" lld mold llvm cpio qemu-system-x86 qemu-system-arm qemu-user
 )
 
-kernel_packages=("${build_packages[@]}" libcmocka-dev cpio qemu-system-x86 qemu-system-arm)
+kernel_packages=("${build_packages[@]}" libcmocka-dev cpio xz-utils qemu-system-x86 qemu-system-arm)
 [[ $(uname -m) != x86_64 ]] || kernel_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 
 # Unpacked, never installed: what corewind loads in a guest, and what a cross build needs as well.
