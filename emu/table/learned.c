@@ -26,9 +26,9 @@ static void add_within_page(struct learned *learned, struct span span)
         const uint64_t end = rank < page->count
                                  ? smaller(span.range.end, page->items[rank].range.start)
                                  : span.range.end;
-        if (before && start < before->range.end) {
+        if (rank > 0 && start < before->range.end) {
             start = before->range.end;
-        } else if (before && start == before->range.end && before->rule == span.rule) {
+        } else if (rank > 0 && start == before->range.end && before->rule == span.rule) {
             start = before->range.end = end;
         } else {
             vector_push(page, span);
