@@ -154,6 +154,17 @@ struct module *snapshot_code_module(struct snapshot *snapshot, struct mapped_fil
     return state == FILE_FOUND || state == FILE_IN_MEMORY ? file->module : NULL;
 }
 
+// lld's segments share pages of the file, so the code's offset is in the first mapping too. Where
+// the snapshot does not say which is executable, only the true bias puts the first segment right.
+static bool maps_first_segment(const struct snapshot *snapshot, const struct placement *placement)
+{
+    const GElf_Phdr *first = elf_file_segment(placement->file->module->file, PT_LOAD);
+    const uint64_t address = placement->bias + first->p_vaddr;
+    const struct region *region = snapshot_region_at(snapshot, address);
+    return region && region->file == placement->file &&
+           region->offset + (address - region->range.start) == first->p_offset;
+}
+
 bool snapshot_load_bias(struct snapshot *snapshot, const struct mapped_file *file, uint64_t *out)
 {
     vector_each(region, &file->regions) {
@@ -162,7 +173,8 @@ bool snapshot_load_bias(struct snapshot *snapshot, const struct mapped_file *fil
             const uint64_t address = region->range.start + (segment->p_offset - region->offset);
             if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
                 range_contains(region->range, address) &&
-                snapshot_place(snapshot, address, &placement) && placement.is_code) {
+                snapshot_place(snapshot, address, &placement) && placement.is_code &&
+                maps_first_segment(snapshot, &placement)) {
                 *out = placement.bias;
                 return true;
             }

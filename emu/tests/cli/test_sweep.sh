@@ -268,4 +268,14 @@ test_a_return_address_in_a_scratch_register_survives_a_frameless_callee() {
     expect_json '[.steps, .right]' '[8,8]'
 }
 
+# From `caller`: its three instructions, the leaf's one, and the last three of _start.
+test_from_finds_its_function_where_segments_share_a_page_of_the_file() {
+    need aarch64-linux-gnu-gcc qemu-aarch64 ld.lld
+    sed 's/^caller:/.type caller, %function\n&/' "$PROGRAMS/spare_link_arm64.s" >spare.s
+    aarch64-linux-gnu-gcc -c spare.s -o spare.o
+    ld.lld spare.o -o spare
+    run corewind sweep --json --from caller -- ./spare
+    expect_json '[.steps, .right]' '[7,7]'
+}
+
 run_tests "$@"
