@@ -1,21 +1,7 @@
 #include "check/shadow.h"
 
-// What the ABI and the kernel fix beyond struct arch.
-static const struct convention {
-    uint8_t syscall_register;
-    uint64_t rt_sigreturn;
-    uint64_t uc_stack_offset; // From a trampoline's stack pointer.
-} conventions[ARCH_COUNT] = {
-    [ARCH_AMD64] = {0, 15, 16},
-    [ARCH_ARM64] = {8, 139, 128 + 16},
-};
-
-static uint64_t word_at(struct snapshot *snapshot, uint64_t address)
-{
-    uint64_t word = 0;
-    snapshot_read_captured(snapshot, address, &word, sizeof word);
-    return word;
-}
+// Where a signal frame has its uc_stack, from a trampoline's stack pointer.
+static const uint64_t uc_stack_offsets[ARCH_COUNT] = {[ARCH_AMD64] = 16, [ARCH_ARM64] = 128 + 16};
 
 // The frame that a function would return to, if the thread were at its first instruction.
 static struct shadow_frame frame_at_entry(struct snapshot *snapshot, const struct thread *thread)
@@ -26,7 +12,7 @@ static struct shadow_frame frame_at_entry(struct snapshot *snapshot, const struc
     return (struct shadow_frame){
         .return_address =
             place->kind == LOCATION_SLOT
-                ? word_at(snapshot, sp)
+                ? snapshot_word(snapshot, sp)
                 : thread_register(thread, arch, place->base) & ~snapshot_pac_mask(snapshot, thread),
         .sp = sp + (uint64_t)arch->entry_cfa_offset,
         .callee = thread_register(thread, arch, arch->pc),
@@ -93,7 +79,6 @@ bool shadow_step(struct shadow *shadow, struct snapshot *snapshot,
 {
     // A system call that a signal interrupts is run again, though the next instruction was due.
     const struct arch *arch = snapshot->arch;
-    const struct convention *convention = &conventions[arch->id];
     if (thread_register(after, arch, arch->pc) == instruction->address &&
         thread_register(after, arch, arch->sp) == thread_register(before, arch, arch->sp))
         return false;
@@ -104,7 +89,7 @@ bool shadow_step(struct shadow *shadow, struct snapshot *snapshot,
                     (struct shadow_frame){next, thread_register(before, arch, arch->sp),
                                           .callee = thread_register(after, arch, arch->pc)});
     } else if (instruction->flow == FLOW_SYSCALL) {
-        if (thread_register(before, arch, convention->syscall_register) == convention->rt_sigreturn)
+        if (thread_register(before, arch, arch->calls.system_number) == arch->calls.rt_sigreturn)
             return_from_handler(shadow);
     } else if (instruction->flow == FLOW_RETURN || instruction->is_indirect) {
         return transfer(shadow, snapshot, after);
@@ -120,9 +105,9 @@ void shadow_enter_handler(struct shadow *shadow, struct snapshot *snapshot,
     trampoline.is_trampoline = true;
 
     // struct stack_t is the base, flags and size of the alternate stack.
-    const uint64_t uc_stack = trampoline.sp + conventions[arch->id].uc_stack_offset;
-    const uint64_t base = word_at(snapshot, uc_stack);
-    const struct range alternate = {base, base + word_at(snapshot, uc_stack + 16)};
+    const uint64_t uc_stack = trampoline.sp + uc_stack_offsets[arch->id];
+    const uint64_t base = snapshot_word(snapshot, uc_stack);
+    const struct range alternate = {base, base + snapshot_word(snapshot, uc_stack + 16)};
     const struct shadow_frame interrupted = {
         .pc_slot = trampoline.sp + (uint64_t)arch->sigcontext_offset +
                    8 * arch->registers[arch->pc].sigcontext_word,
@@ -146,7 +131,7 @@ void shadow_stack(const struct shadow *shadow, struct snapshot *snapshot,
         vector_push(
             &out->frames,
             frame->pc_slot
-                ? (struct frame){word_at(snapshot, frame->pc_slot), .is_exact = true}
+                ? (struct frame){snapshot_word(snapshot, frame->pc_slot), .is_exact = true}
                 : (struct frame){frame->return_address - 1, .is_trampoline = frame->is_trampoline});
     }
 }

@@ -13,14 +13,6 @@
 #define L_LD 16
 #define L_NEXT 24
 
-// 0 if it cannot be read.
-static uint64_t word_at(struct snapshot *snapshot, uint64_t address)
-{
-    uint64_t word = 0;
-    snapshot_read_captured(snapshot, address, &word, sizeof word);
-    return le64toh(word);
-}
-
 char *snapshot_read_string(struct snapshot *snapshot, uint64_t address)
 {
     char text[PATH_MAX];
@@ -39,9 +31,9 @@ static uint64_t find_r_debug(struct snapshot *snapshot)
     const GElf_Phdr *dynamic = elf_file_segment(executable.file->module->file, PT_DYNAMIC);
     for (uint64_t offset = 0; dynamic && offset < dynamic->p_memsz; offset += sizeof(Elf64_Dyn)) {
         const uint64_t entry = executable.bias + dynamic->p_vaddr + offset;
-        const uint64_t tag = word_at(snapshot, entry);
+        const uint64_t tag = snapshot_word(snapshot, entry);
         if (tag == DT_DEBUG || tag == DT_NULL)
-            return word_at(snapshot, entry + sizeof tag);
+            return snapshot_word(snapshot, entry + sizeof tag);
     }
     return 0;
 }
@@ -49,12 +41,12 @@ static uint64_t find_r_debug(struct snapshot *snapshot)
 void link_map_read(struct snapshot *snapshot, struct link_map *out)
 {
     const uint64_t r_debug = find_r_debug(snapshot);
-    for (uint64_t link = r_debug ? word_at(snapshot, r_debug + R_MAP) : 0;
-         link && out->count < MAX_OBJECTS; link = word_at(snapshot, link + L_NEXT)) {
-        char *name = snapshot_read_string(snapshot, word_at(snapshot, link + L_NAME));
+    for (uint64_t link = r_debug ? snapshot_word(snapshot, r_debug + R_MAP) : 0;
+         link && out->count < MAX_OBJECTS; link = snapshot_word(snapshot, link + L_NEXT)) {
+        char *name = snapshot_read_string(snapshot, snapshot_word(snapshot, link + L_NAME));
         vector_push(out, (struct loaded_object){name ? name : copy_text(""),
-                                                word_at(snapshot, link + L_ADDR),
-                                                word_at(snapshot, link + L_LD)});
+                                                snapshot_word(snapshot, link + L_ADDR),
+                                                snapshot_word(snapshot, link + L_LD)});
     }
 }
 

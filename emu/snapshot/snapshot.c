@@ -164,3 +164,10 @@ bool snapshot_read_captured(struct snapshot *snapshot, uint64_t address, void *o
 {
     return read_pages(snapshot, address, out, size, false);
 }
+
+uint64_t snapshot_word(struct snapshot *snapshot, uint64_t address)
+{
+    uint64_t word = 0;
+    snapshot_read_captured(snapshot, address, &word, sizeof word);
+    return le64toh(word);
+}

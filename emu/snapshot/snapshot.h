@@ -117,3 +117,6 @@ bool snapshot_read(struct snapshot *snapshot, uint64_t address, void *out, size_
 
 // The same, but never from a mapped file.
 bool snapshot_read_captured(struct snapshot *snapshot, uint64_t address, void *out, size_t size);
+
+// The 8 captured bytes at an address as a number; 0 if they cannot be read.
+uint64_t snapshot_word(struct snapshot *snapshot, uint64_t address);

@@ -59,8 +59,7 @@ bool infer_trampoline(struct module *module, struct learned *learned, uint64_t a
     struct range range;
     if (!sigreturn_find_in_module(module, address, &range))
         return false;
-    struct rule rule = rule_in_sigreturn(module->file->arch);
-    rule.flags |= RULE_RETURNED_TO;
+    const struct rule rule = rule_from_start_of_sigreturn(module->file->arch);
     learned_add(learned, range, &rule);
     return true;
 }

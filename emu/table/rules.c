@@ -43,6 +43,13 @@ struct rule rule_in_sigreturn(const struct arch *arch)
     };
 }
 
+struct rule rule_from_start_of_sigreturn(const struct arch *arch)
+{
+    struct rule rule = rule_in_sigreturn(arch);
+    rule.flags |= RULE_RETURNED_TO;
+    return rule;
+}
+
 // Where the target is, or would go.
 static size_t position_of(const struct rule *rule, uint8_t target)
 {

@@ -33,6 +33,9 @@ struct rule rule_at_entry(const struct arch *arch);
 // The rule in a signal trampoline.
 struct rule rule_in_sigreturn(const struct arch *arch);
 
+// The same for a row that starts at its first byte, which handlers return to.
+struct rule rule_from_start_of_sigreturn(const struct arch *arch);
+
 // Says where the caller's value of location.target is, or with rule_forget, that it is unchanged.
 // The target is a callee-saved register or the stack pointer.
 void rule_save(struct rule *rule, struct location location);

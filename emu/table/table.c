@@ -113,13 +113,6 @@ static bool is_unpadded_trampoline(struct table *table, const struct fde *fde)
            code.start == fde->range.start;
 }
 
-static struct rule rule_from_start_of_sigreturn(const struct arch *arch)
-{
-    struct rule rule = rule_in_sigreturn(arch);
-    rule.flags |= RULE_RETURNED_TO;
-    return rule;
-}
-
 // Finds the FDE that covers an address, and the stretch around it that none does.
 static bool locate(const struct table *table, uint64_t address, struct range *function,
                    struct range *gap)
