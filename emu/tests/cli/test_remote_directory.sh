@@ -22,9 +22,9 @@ test_push_sends_only_sound_blobs_that_cases_refer_to() {
 test_each_store_has_its_own_remote_relative_to_itself() {
     local project
     for project in a b; do
-        make_blobs $project/testdata/case.json $project/shared 2 100
+        make_blobs $project/testdata/case.json $project/bucket 2 100
         mkdir -p $project/coredumps/store
-        echo ../../shared >$project/coredumps/store/remote
+        echo ../../bucket >$project/coredumps/store/remote
     done
     run corewind store pull a b
     expect_stdout "4 blobs fetched"
