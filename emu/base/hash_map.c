@@ -92,6 +92,14 @@ bool hash_map_remove(struct hash_map *map, const void *key, size_t key_size)
     return true;
 }
 
+void hash_map_visit(const struct hash_map *map, hash_map_visitor *visit, void *context)
+{
+    for (size_t i = 0; i < map->bucket_count; i++) {
+        for (struct hash_entry *entry = map->buckets[i]; entry; entry = entry->next)
+            visit(context, entry->bytes, entry->bytes + map->value_size, entry->key_size);
+    }
+}
+
 void hash_map_cleanup(struct hash_map *map)
 {
     for (size_t i = 0; i < map->bucket_count; i++) {

@@ -26,5 +26,9 @@ void *hash_map_insert(struct hash_map *map, const void *key, size_t key_size)
 // Returns whether the key was there.
 bool hash_map_remove(struct hash_map *map, const void *key, size_t key_size);
 
+// Visits every value, in no order. The visitor must not add or remove keys.
+typedef void hash_map_visitor(void *context, void *value, const void *key, size_t key_size);
+void hash_map_visit(const struct hash_map *map, hash_map_visitor *visit, void *context);
+
 // Empties the map.
 void hash_map_cleanup(struct hash_map *map);

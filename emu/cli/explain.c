@@ -84,7 +84,7 @@ static void print_account(const struct explanation *explanation, size_t index,
                           const struct account *account)
 {
     const struct arch *arch = explanation->snapshot->arch;
-    const char *name = explanation->namer ? namer_name(explanation->namer, account->frame) : NULL;
+    const char *name = explanation->with_names ? frame_name(account->frame) : NULL;
     OWNED(heap) char *text = frame_text(account->frame);
     OWNED(heap) char *mapping = mapping_text(explanation, account->frame);
     print_in(COLOUR_BOLD, "  frame %zu  %s%s%s", index, text, name ? "  " : "", name ? name : "");

@@ -9,7 +9,7 @@ struct explanation {
     struct snapshot *snapshot;
     const struct stack *stack;
     const struct observations *observations;
-    struct namer *namer; // May be NULL.
+    bool with_names;
 };
 
 // "thread N", and for each frame its mapping, row, rule, reads and resulting registers.

@@ -133,11 +133,11 @@ static void append_index(struct buffer *text, size_t index)
     buffer_append(text, digits, sizeof digits - 1);
 }
 
-void print_stack(const struct stack *stack, struct namer *namer)
+void print_stack(const struct stack *stack, bool with_names)
 {
     OWNED(vector) struct buffer text = {0};
     size_t width = 0;
-    for (size_t i = 0; namer && i < stack->frames.count; i++) {
+    for (size_t i = 0; with_names && i < stack->frames.count; i++) {
         frame_append_text(&stack->frames.items[i], &text);
         width = larger(width, text.count);
         text.count = 0;
@@ -148,7 +148,7 @@ void print_stack(const struct stack *stack, struct namer *namer)
         append_index(&text, i);
         const size_t name_column = text.count + width + 2;
         frame_append_text(&stack->frames.items[i], &text);
-        const char *name = namer ? namer_name(namer, &stack->frames.items[i]) : NULL;
+        const char *name = with_names ? frame_name(&stack->frames.items[i]) : NULL;
         if (name) {
             pad_to(&text, name_column);
             buffer_append(&text, name, strlen(name));
@@ -163,13 +163,13 @@ void print_stack(const struct stack *stack, struct namer *namer)
     }
 }
 
-json_t *stack_to_json(const struct stack *stack, struct namer *namer)
+json_t *stack_to_json(const struct stack *stack, bool with_names)
 {
     json_t *frames = json_array();
     json_t *names = json_array();
     vector_each(frame, &stack->frames) {
         OWNED(heap) char *text = frame_text(frame);
-        const char *name = namer ? namer_name(namer, frame) : NULL;
+        const char *name = with_names ? frame_name(frame) : NULL;
         json_array_append_new(frames, json_string(text));
         json_array_append_new(names, name ? json_string(name) : json_null());
     }

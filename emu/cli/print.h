@@ -42,9 +42,9 @@ void json_set_sizes(json_t *object, const struct capture_sizes *sizes);
 // Takes the reference.
 void print_json(json_t *value);
 
-// "thread N" and its frames. Without a namer, they have no names.
-void print_stack(const struct stack *stack, struct namer *namer);
-json_t *stack_to_json(const struct stack *stack, struct namer *namer);
+// "thread N" and its frames.
+void print_stack(const struct stack *stack, bool with_names);
+json_t *stack_to_json(const struct stack *stack, bool with_names);
 
 // The lines alone, indented.
 void print_diff_lines(const struct diff *diff);

@@ -31,11 +31,11 @@ static void report_cleanup(struct report *report)
     free(report->saved_as);
 }
 
-static struct report report_of(const struct finding *finding, struct namer *namer)
+static struct report report_of(const struct finding *finding)
 {
     const struct failure *failure = &finding->first;
     const struct frame *culprit = &failure->truth.frames.items[failure->culprit];
-    const char *name = namer_name(namer, culprit);
+    const char *name = frame_name(culprit);
     return (struct report){
         .finding = finding,
         .culprit = culprit,
@@ -111,7 +111,7 @@ static void print_report(const struct report *report)
         print_line("     saved as %s", report->saved_as);
 }
 
-static json_t *report_to_json(const struct report *report, struct namer *namer)
+static json_t *report_to_json(const struct report *report)
 {
     const struct finding *finding = report->finding;
     json_t *instructions = json_array();
@@ -123,8 +123,8 @@ static json_t *report_to_json(const struct report *report, struct namer *namer)
     return json_pack("{ss ss ss sI so so so so*}", "verdict", report->verdict, "module",
                      report->module, "function", report->function, "count",
                      (json_int_t)finding->count, "instructions", instructions, "true",
-                     stack_to_json(&finding->first.truth, namer), "unwound",
-                     stack_to_json(&finding->first.ours, namer), "case",
+                     stack_to_json(&finding->first.truth, true), "unwound",
+                     stack_to_json(&finding->first.ours, true), "case",
                      report->saved_as ? json_text(report->saved_as) : NULL);
 }
 
@@ -208,16 +208,15 @@ static struct error *run(const struct options *options, enum status *status)
     TRY(run_sweep(options, finder, &result));
     print_notes(options->operands.items[0], &result);
 
-    OWNED(namer) struct namer namer = {0};
     OWNED(json) json_t *failures = options->json ? json_array() : NULL;
     vector_sort(&result.findings.all, compare_findings);
     vector_each(finding, &result.findings.all) {
-        OWNED(report) struct report report = report_of(finding, &namer);
+        OWNED(report) struct report report = report_of(finding);
         // No unwinder of ours could pass a case with more frames than a trace holds.
         if (finding->first.core && finding->first.truth.frames.count <= MAX_FRAMES)
             TRY(save(options, finder, &finding->first, &report));
         if (failures)
-            json_array_append_new(failures, report_to_json(&report, &namer));
+            json_array_append_new(failures, report_to_json(&report));
         else
             print_report(&report);
         *status = STATUS_FOUND;

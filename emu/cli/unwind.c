@@ -42,7 +42,7 @@ static void show_thread(const struct options *options, const struct explanation 
                         struct engine_cost cost, json_t *threads)
 {
     if (options->json) {
-        json_t *thread = stack_to_json(explanation->stack, explanation->namer);
+        json_t *thread = stack_to_json(explanation->stack, explanation->with_names);
         if (options->explain)
             add_explanation(explanation, thread);
         if (options->stats)
@@ -51,7 +51,7 @@ static void show_thread(const struct options *options, const struct explanation 
     } else if (options->explain) {
         print_explanation(explanation);
     } else {
-        print_stack(explanation->stack, explanation->namer);
+        print_stack(explanation->stack, explanation->with_names);
     }
     if (options->stats && !options->json && cost.instructions)
         print_cost(cost, explanation->stack->frames.count);
@@ -109,12 +109,10 @@ static struct error *run(const struct options *options, enum status *status)
     OWNED(replayer) struct replayer *replayer = NULL;
     TRY(replayer_new(input->snapshot, &replay, &replayer));
 
-    OWNED(namer) struct namer namer = {0};
     OWNED(stack) struct stack stack = {0};
     OWNED(json) json_t *threads = json_array();
     const struct explanation explanation = {input->snapshot, &stack,
-                                            replayer_observations(replayer),
-                                            options->no_names ? NULL : &namer};
+                                            replayer_observations(replayer), !options->no_names};
     vector_each(thread, &input->snapshot->threads) {
         if (options->lwps.count && !numbers_contain(&options->lwps, thread->lwp))
             continue;

@@ -1,5 +1,6 @@
 #include "module/symbols.h"
 
+#include "base/hash_map.h"
 #include "base/lazy.h"
 #include "base/text.h"
 
@@ -33,6 +34,8 @@ enum table_kind {
 struct symbols {
     struct symbol_table tables[TABLE_KINDS];
     bool loaded[TABLE_KINDS];
+    struct hash_map names; // ELF address -> one of `owned_names`, or NULL.
+    struct strings owned_names;
 };
 
 // Hand-written assembly often gives its functions no type or size. Those count only in a full
@@ -144,11 +147,18 @@ static void load_dynamic(struct symbol_table *table, const struct module *module
             file_range_at(module, DT_STRTAB, module_dynamic(module, DT_STRSZ)), false);
 }
 
+static struct symbols *symbols_of(struct module *module)
+{
+    if (!module->symbols) {
+        module->symbols = NEW(struct symbols);
+        module->symbols->names.value_size = sizeof(char *);
+    }
+    return module->symbols;
+}
+
 static const struct symbol_table *table_of(struct module *module, enum table_kind kind)
 {
-    if (!module->symbols)
-        module->symbols = NEW(struct symbols);
-    struct symbol_table *table = &module->symbols->tables[kind];
+    struct symbol_table *table = &symbols_of(module)->tables[kind];
     if (module->symbols->loaded[kind])
         return table;
     module->symbols->loaded[kind] = true;
@@ -238,8 +248,10 @@ void module_list_functions(struct module *module, struct ranges *out)
 
 void module_read_all_symbols(struct module *module)
 {
-    symbols_free(TAKE(module->symbols));
+    struct symbols *symbols = symbols_of(module);
     for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++) {
+        symbols->loaded[kind] = false;
+        symbols->tables[kind].entries.count = 0;
         const struct symbol_table *table = table_of(module, kind);
         vector_each(entry, &table->entries)
             name_of(table, entry);
@@ -260,7 +272,7 @@ static char *demangle(const char *name)
     return runtime.demangle(name, NULL, NULL, &status);
 }
 
-char *module_function_name(struct module *module, uint64_t address)
+static char *find_function_name(struct module *module, uint64_t address)
 {
     struct symbol symbol;
     if (!module_symbol_at(module, address, &symbol))
@@ -270,9 +282,25 @@ char *module_function_name(struct module *module, uint64_t address)
     return text_printable(demangled ? demangled : bare);
 }
 
+const char *module_function_name(struct module *module, uint64_t address)
+{
+    struct symbols *symbols = symbols_of(module);
+    char **name = hash_map_find(&symbols->names, &address, sizeof address);
+    if (!name) {
+        name = hash_map_insert(&symbols->names, &address, sizeof address);
+        *name = find_function_name(module, address);
+        vector_push(&symbols->owned_names, *name);
+    }
+    return *name;
+}
+
 void symbols_free(struct symbols *symbols)
 {
-    for (size_t kind = 0; symbols && kind < TABLE_KINDS; kind++)
+    if (!symbols)
+        return;
+    for (size_t kind = 0; kind < TABLE_KINDS; kind++)
         free(symbols->tables[kind].entries.items);
+    hash_map_cleanup(&symbols->names);
+    strings_cleanup(&symbols->owned_names);
     free(symbols);
 }

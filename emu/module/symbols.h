@@ -22,7 +22,7 @@ void module_list_functions(struct module *module, struct ranges *out);
 void module_read_all_symbols(struct module *module);
 
 // The function at an address as people know it: demangled, with no version, and printable.
-// NULL if there is none. The caller frees it.
-char *module_function_name(struct module *module, uint64_t address);
+// NULL if there is none. The module owns it.
+const char *module_function_name(struct module *module, uint64_t address);
 
 void symbols_free(struct symbols *symbols);

@@ -67,26 +67,12 @@ char *frame_text(const struct frame *frame)
     return (char *)text.items;
 }
 
-const char *namer_name(struct namer *namer, const struct frame *frame)
+const char *frame_name(const struct frame *frame)
 {
     if (!frame->file || frame->file->state == FILE_MISSING)
         return NULL;
 
     // A handler returns to the first byte of its trampoline, so the byte before is not part of it.
     const uint64_t address = frame->elf_address + (frame->is_trampoline && !frame->is_exact);
-    const uint64_t key[] = {(uintptr_t)frame->file, address};
-    namer->by_address.value_size = sizeof(char *);
-    char **name = hash_map_find(&namer->by_address, key, sizeof key);
-    if (!name) {
-        name = hash_map_insert(&namer->by_address, key, sizeof key);
-        *name = module_function_name(frame->file->module, address);
-        vector_push(&namer->names, *name);
-    }
-    return *name;
-}
-
-void namer_cleanup(struct namer *namer)
-{
-    hash_map_cleanup(&namer->by_address);
-    strings_cleanup(&namer->names);
+    return module_function_name(frame->file->module, address);
 }

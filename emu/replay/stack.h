@@ -40,17 +40,9 @@ void frame_append_text(const struct frame *frame, struct buffer *out);
 // The same as a string. The caller frees it.
 char *frame_text(const struct frame *frame);
 
+// The frame's function, which lasts as long as its module; NULL if no symbol covers it.
+const char *frame_name(const struct frame *frame);
+
 // The line that ends an incomplete stack is ABORT_PREFIX, the error's name, and ABORT_SUFFIX.
 #define ABORT_PREFIX "<unwinding aborted due to error "
 #define ABORT_SUFFIX ">"
-
-// Function names, each looked up once. Empty when zeroed.
-struct namer {
-    struct hash_map by_address;
-    struct strings names;
-};
-
-// The frame's function, which the namer owns; NULL if no symbol covers it.
-const char *namer_name(struct namer *namer, const struct frame *frame);
-
-void namer_cleanup(struct namer *namer);

@@ -21,15 +21,13 @@ struct comparison {
     const struct strings *actual;
     const struct stack *stack; // That `actual` spells.
     struct snapshot *snapshot;
-    struct namer *namer;
     struct diff diff;
 };
 
 static const char *name_of_text(const struct comparison *comparison, const char *text)
 {
     struct frame frame;
-    return line_to_frame(text, comparison->snapshot, &frame) ? namer_name(comparison->namer, &frame)
-                                                             : NULL;
+    return line_to_frame(text, comparison->snapshot, &frame) ? frame_name(&frame) : NULL;
 }
 
 static void add_lines(struct comparison *comparison, enum diff_mark mark, size_t start, size_t end)
@@ -38,7 +36,7 @@ static void add_lines(struct comparison *comparison, enum diff_mark mark, size_t
     const size_t shown_end = smaller(end, start + MAX_CHANGED_LINES);
     for (size_t i = start; i < shown_end; i++) {
         const char *name = mark != DIFF_EXPECTED && i < comparison->stack->frames.count
-                               ? namer_name(comparison->namer, &comparison->stack->frames.items[i])
+                               ? frame_name(&comparison->stack->frames.items[i])
                                : name_of_text(comparison, side->items[i]);
         vector_push(&comparison->diff.lines, (struct diff_line){mark, i, copy_text(side->items[i]),
                                                                 name ? copy_text(name) : NULL});
@@ -79,7 +77,6 @@ void diff_transcripts(const struct transcript *expected, const struct transcript
 {
     static const struct strings none;
     static const struct stack no_stack;
-    OWNED(namer) struct namer namer = {0};
     OWNED(heap) bool *is_compared = allocate(expected->count, sizeof(bool));
 
     for (size_t i = 0; i < actual->count; i++) {
@@ -91,7 +88,6 @@ void diff_transcripts(const struct transcript *expected, const struct transcript
                                     &thread->lines,
                                     &stacks->items[i],
                                     snapshot,
-                                    &namer,
                                     {.lwp = thread->lwp}},
                 out);
     }
@@ -102,7 +98,6 @@ void diff_transcripts(const struct transcript *expected, const struct transcript
                                         &none,
                                         &no_stack,
                                         snapshot,
-                                        &namer,
                                         {.lwp = wanted->lwp, .is_absent = true}},
                     out);
     }
@@ -112,14 +107,10 @@ void diff_stacks(const struct stack *expected, const struct stack *actual,
                  struct snapshot *snapshot, struct diffs *out)
 {
     OWNED(transcript) struct transcript both = {0};
-    OWNED(namer) struct namer namer = {0};
     transcript_add(&both, expected);
     transcript_add(&both, actual);
-    compare((struct comparison){&both.items[0].lines,
-                                &both.items[1].lines,
-                                actual,
-                                snapshot,
-                                &namer,
-                                {.lwp = actual->lwp}},
-            out);
+    compare(
+        (struct comparison){
+            &both.items[0].lines, &both.items[1].lines, actual, snapshot, {.lwp = actual->lwp}},
+        out);
 }

@@ -14,10 +14,10 @@ static void an_address_is_named_after_the_innermost_function(void **state)
 {
     (void)state;
     OWNED(module) struct module *module = image_open(image_build(&spec));
-    assert_text(module_function_name(module, 0x101f), "inner");
-    assert_text(module_function_name(module, 0x1020), "outer");
-    assert_text(module_function_name(module, 0x1200), "space::work(int)");
-    assert_text(module_function_name(module, 0x1300), "clear\\x1b[2J");
+    assert_string_equal(module_function_name(module, 0x101f), "inner");
+    assert_string_equal(module_function_name(module, 0x1020), "outer");
+    assert_string_equal(module_function_name(module, 0x1200), "space::work(int)");
+    assert_string_equal(module_function_name(module, 0x1300), "clear\\x1b[2J");
     assert_null(module_function_name(module, 0x1100));
 }
 
