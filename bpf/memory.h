@@ -62,6 +62,8 @@ FUNCTION int read_word(struct walk *walk, uint64_t address)
     } else {
         walk->counts[COUNTER_SMALL_READS]++;
         succeeded = read_process(walk, &walk->word, sizeof walk->word, address);
+        if (!succeeded)
+            walk->trace.fault = address;
     }
     explain_read(walk, address, succeeded);
     return succeeded;

@@ -142,6 +142,7 @@ struct trace {
     uint32_t end;
     uint32_t pid;
     uint32_t tid;
+    uint64_t fault; // The address of the last read that failed, or mapping that was missing.
     uint64_t frame_count;
     struct trace_frame frames[MAX_FRAMES];
 };

@@ -17,6 +17,7 @@ INLINE enum end request(struct walk *walk, enum request_kind kind, uint64_t addr
 {
     struct request record = {RECORD_REQUEST, kind, walk->trace.pid, walk->mapping.id, address};
     walk->counts[COUNTER_REQUESTS]++;
+    walk->trace.fault = address;
     send(walk, &record, sizeof record);
     return kind == REQUEST_MAPPING ? END_MAPPING_PENDING : END_RULE_PENDING;
 }

@@ -92,12 +92,16 @@ bool hash_map_remove(struct hash_map *map, const void *key, size_t key_size)
     return true;
 }
 
-void hash_map_visit(const struct hash_map *map, hash_map_visitor *visit, void *context)
+bool hash_map_next(const struct hash_map *map, struct hash_iterator *iterator)
 {
-    for (size_t i = 0; i < map->bucket_count; i++) {
-        for (struct hash_entry *entry = map->buckets[i]; entry; entry = entry->next)
-            visit(context, entry->bytes, entry->bytes + map->value_size, entry->key_size);
-    }
+    while (!iterator->next && iterator->bucket < map->bucket_count)
+        iterator->next = map->buckets[iterator->bucket++];
+    struct hash_entry *entry = iterator->next;
+    if (!entry)
+        return false;
+    *iterator = (struct hash_iterator){entry->bytes, entry->bytes + map->value_size,
+                                       iterator->bucket, entry->next};
+    return true;
 }
 
 void hash_map_cleanup(struct hash_map *map)

@@ -26,9 +26,19 @@ void *hash_map_insert(struct hash_map *map, const void *key, size_t key_size)
 // Returns whether the key was there.
 bool hash_map_remove(struct hash_map *map, const void *key, size_t key_size);
 
-// Visits every value, in no order. The visitor must not add or remove keys.
-typedef void hash_map_visitor(void *context, void *value, const void *key, size_t key_size);
-void hash_map_visit(const struct hash_map *map, hash_map_visitor *visit, void *context);
+struct hash_iterator {
+    void *value;
+    const void *key;
+    size_t bucket;
+    struct hash_entry *next;
+};
+
+// Steps from a zeroed iterator to the first entry, and from there to the next.
+bool hash_map_next(const struct hash_map *map, struct hash_iterator *iterator);
+
+// In no order. Keys must not be added meanwhile.
+#define hash_map_each(entry, map) \
+    for (struct hash_iterator entry = {0}; hash_map_next(map, &(entry));)
 
 // Empties the map.
 void hash_map_cleanup(struct hash_map *map);

@@ -39,6 +39,9 @@ struct engine_ops {
                          void *context);
 
     void (*free)(struct engine *engine);
+
+    // Returns once every walk that is under way has ended. NULL if walks happen only in `run`.
+    void (*await_walks)(struct engine *engine);
 };
 
 // Zeroed, it is the native engine.

@@ -148,7 +148,7 @@ static struct error *stage(struct kernel *kernel, struct snapshot *snapshot, uin
     return NULL;
 }
 
-// A live process's memory changes between runs.
+// A live process's memory changes between runs, and a core can have more stacks than fit.
 static void unstage_all(struct kernel *kernel)
 {
     vector_each(address, &kernel->staged_keys)
@@ -177,7 +177,7 @@ static struct error *kernel_run(struct engine *engine, struct snapshot *snapshot
                                 record_handler *handle, void *context)
 {
     struct kernel *kernel = (struct kernel *)engine;
-    if (snapshot->is_live)
+    if (snapshot->is_live || kernel->staged_keys.count > kernel->staged_map.max_entries / 2)
         unstage_all(kernel);
     TRY(run_until_staged(kernel, snapshot));
     struct reader records = reader_of(kernel->records.items, kernel->records.count, 0);
@@ -295,8 +295,8 @@ struct error *kernel_check_privileges(void)
 struct error *kernel_open(const char *object, const struct arch *arch, const struct config *config,
                           struct engine **out)
 {
-    static const struct engine_ops ops = {kernel_find_map, kernel_update, kernel_remove, kernel_run,
-                                          kernel_free};
+    static const struct engine_ops ops = {kernel_find_map, kernel_update, kernel_remove,
+                                          kernel_run,      kernel_free,   NULL};
     struct kernel *kernel = NEW(struct kernel);
     kernel->engine.ops = &ops;
     kernel->event = -1;

@@ -166,7 +166,8 @@ struct error *native_open(const struct native_image *image, const struct config 
                           struct engine **out)
 {
     static const struct engine_ops ops = {stub_engine_find_map, stub_engine_update,
-                                          stub_engine_remove, native_run, native_free};
+                                          stub_engine_remove,   native_run,
+                                          native_free,          NULL};
     struct native *native = NEW(struct native);
     native->stubs.engine.ops = &ops;
     native->image = image;

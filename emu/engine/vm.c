@@ -226,8 +226,8 @@ static struct error *relocate(struct vm_engine *engine)
 struct error *vm_open(const char *object, const struct arch *arch, const struct config *config,
                       struct engine **out)
 {
-    static const struct engine_ops ops = {stub_engine_find_map, stub_engine_update,
-                                          stub_engine_remove, vm_run, vm_free};
+    static const struct engine_ops ops = {
+        stub_engine_find_map, stub_engine_update, stub_engine_remove, vm_run, vm_free, NULL};
     static const struct vm_host host = {call_helper, only_value};
     struct vm_engine *engine = NEW(struct vm_engine);
     engine->stubs.engine.ops = &ops;

@@ -1,6 +1,8 @@
 #include "module/finder.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include "base/file.h"
@@ -15,6 +17,8 @@ struct finder {
     struct strings files;        // All that are in the module directories.
     struct hash_map by_build_id; // Hex id, after 'd' for debug files or 'm' -> path in `files`.
     bool indexed;
+    bool shares;
+    struct hash_map shared; // Identity -> module, which is not owned.
 };
 
 char *path_undeleted(const char *path)
@@ -28,6 +32,7 @@ struct error *finder_new(const struct finder_options *options, struct finder **o
     OWNED(finder) struct finder *finder = NEW(struct finder);
     finder->options = options;
     finder->by_build_id.value_size = sizeof(char *);
+    finder->shared.value_size = sizeof(struct module *);
 
     OWNED(module) struct module *exe = NULL;
     if (options->exe)
@@ -49,6 +54,7 @@ void finder_free(struct finder *finder)
         return;
     strings_cleanup(&finder->files);
     hash_map_cleanup(&finder->by_build_id);
+    hash_map_cleanup(&finder->shared);
     free(finder);
 }
 
@@ -121,6 +127,13 @@ static struct error *open_candidate(const struct finder *finder, const struct ca
     return module_open_path(path, out);
 }
 
+// NULL if it is not known.
+static const char *wanted_build_id(const struct module_query *query)
+{
+    return query->headers && query->headers->build_id[0] ? query->headers->build_id
+                                                         : query->build_id;
+}
+
 static struct error *check_module(const struct module *module, const struct module_query *query)
 {
     const char *name = module->file->source->name;
@@ -130,9 +143,10 @@ static struct error *check_module(const struct module *module, const struct modu
                          query->arch->name);
     if (module_is_debug_file(module))
         return error_new("%s is a debug file, with no code", name);
-    if (headers && headers->build_id[0] && strcmp(module->build_id, headers->build_id) != 0)
+    const char *build_id = wanted_build_id(query);
+    if (build_id && strcmp(module->build_id, build_id) != 0)
         return error_new("%s has build id %s, but the process ran %s", name,
-                         module->build_id[0] ? module->build_id : "none", headers->build_id);
+                         module->build_id[0] ? module->build_id : "none", build_id);
     if (headers && !module_same_build(module, headers))
         return error_new("%s has other segments than the build that the process ran", name);
     return query->check ? query->check(query->check_context, module) : NULL;
@@ -142,20 +156,20 @@ static void list_module_candidates(struct finder *finder, const struct module_qu
                                    struct candidates *out)
 {
     const struct finder_options *options = finder->options;
-    const bool has_build_id = query->headers && query->headers->build_id[0];
+    const char *build_id = wanted_build_id(query);
     OWNED(heap) char *path = path_undeleted(query->path);
 
     if (query->is_executable && options->exe)
         vector_push(out, (struct candidate){copy_text(options->exe), false});
-    if (has_build_id)
-        add_by_build_id(finder, out, query->headers->build_id, false);
+    if (build_id)
+        add_by_build_id(finder, out, build_id, false);
     add_by_name(finder, out, path_base(path));
 
     // What is now at a deleted file's path is another file, unless a build id says otherwise.
     const bool is_deleted = strcmp(path, query->path) != 0;
     if (is_deleted)
         vector_push(out, (struct candidate){copy_text(query->path), true});
-    if (is_deleted && !has_build_id && !options->open)
+    if (is_deleted && !build_id && !options->open)
         return;
     if (query->root && !options->sysroot)
         vector_push(out, (struct candidate){path_in_root(query->root, path), false});
@@ -176,6 +190,37 @@ static struct error *with_cure(const struct finder *finder, const struct module_
                        cure);
 }
 
+void finder_share_modules(struct finder *finder)
+{
+    finder->shares = true;
+}
+
+void finder_forget(struct finder *finder, const struct module *module)
+{
+    hash_map_remove(&finder->shared, module->identity, strlen(module->identity));
+}
+
+// Takes over the module, and gives the one for its file.
+static struct module *share(struct finder *finder, struct module *module)
+{
+    struct stat file;
+    if (stat(module->file->source->name, &file) != 0)
+        return module;
+    OWNED(heap)
+    char *identity = format("%s %" PRIu64 " %" PRIu64 " %" PRId64 " %" PRId64 ".%" PRId64 " %s",
+                            module->build_id, (uint64_t)file.st_dev, (uint64_t)file.st_ino,
+                            (int64_t)file.st_size, (int64_t)file.st_mtim.tv_sec,
+                            (int64_t)file.st_mtim.tv_nsec, module->path);
+    struct module **first = hash_map_insert(&finder->shared, identity, strlen(identity));
+    if (*first) {
+        module_free(module);
+        return module_share(*first);
+    }
+    module->is_shared = true;
+    module->identity = TAKE(identity);
+    return *first = module;
+}
+
 struct error *finder_find(struct finder *finder, const struct module_query *query,
                           struct module **out)
 {
@@ -192,7 +237,7 @@ struct error *finder_find(struct finder *finder, const struct module_query *quer
             free(module->path);
             module->path = copy_text(query->path);
             module->finder = finder;
-            *out = TAKE(module);
+            *out = finder->shares ? share(finder, TAKE(module)) : TAKE(module);
             return NULL;
         }
         if (nearest->code == ENOENT) {

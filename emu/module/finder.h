@@ -31,6 +31,7 @@ struct module_query {
     const struct arch *arch;
     bool is_executable;
     const struct module *headers; // As far as the process's memory has them; may be NULL.
+    const char *build_id;         // In hex, where a recording has it instead; may be NULL.
     const char *root;             // A live process's own root, tried before /; may be NULL.
 
     // For a path that the process spelled itself, where `headers` cannot be had; may be NULL. A
@@ -43,6 +44,12 @@ struct module_query {
 // Its code is ENOEXEC if the file is there but is no module.
 MUST_CHECK struct error *finder_find(struct finder *finder, const struct module_query *query,
                                      struct module **out);
+
+// From now on, all queries that lead to one file give one module, for as long as it has an owner.
+void finder_share_modules(struct finder *finder);
+
+// For module_free.
+void finder_forget(struct finder *finder, const struct module *module);
 
 // By build id, then by debug link; NULL if there is none. The caller owns it. Its `path` is one at
 // which a finder will look for it again.

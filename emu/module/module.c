@@ -55,9 +55,18 @@ struct error *module_open_path(const char *path, struct module **out)
     return module_open(source, out);
 }
 
+struct module *module_share(struct module *module)
+{
+    module->other_owners++;
+    return module;
+}
+
 void module_free(struct module *module)
 {
-    while (module) {
+    while (module && module->other_owners-- == 0) {
+        if (module->identity)
+            finder_forget(module->finder, module);
+        free(module->identity);
         struct module *debug_file = module->debug_file;
         symbols_free(module->symbols);
         elf_file_free(module->file);

@@ -17,6 +17,10 @@ struct module {
     char *path;            // Where the process had it.
     uint64_t load_bias;    // For an image from memory, whose dynamic section may be relocated.
 
+    size_t other_owners; // See module_share.
+    bool is_shared;      // It depends on no one process, and the next may be given it too.
+    char *identity;      // If its finder shares it: the key that it has there.
+
     // Filled in on first use.
     bool debug_file_sought;
     struct module *debug_file;
@@ -26,6 +30,9 @@ struct module {
 // Takes over the source, even on failure. Error codes are those of elf_file_open.
 MUST_CHECK struct error *module_open(struct source *source, struct module **out);
 MUST_CHECK struct error *module_open_path(const char *path, struct module **out);
+
+// The same module, for one more owner to free. All owners belong to one thread.
+struct module *module_share(struct module *module);
 
 void module_free(struct module *module);
 DEFINE_CLEANUP(module)

@@ -3,40 +3,27 @@
 #include "code/sigreturn.h"
 #include "replay/stack_start.h"
 #include "snapshot/files.h"
-#include "table/table.h"
 
-struct loaded_table {
-    const struct module *module;
-    struct table *table;
-};
+// Each wild return address gets a mapping of its own, and a profile can have no end of them.
+#define MAX_STRAY_MAPPINGS 4096
 
 struct loader {
     struct engine *engine;
+    struct tables *tables;
     struct snapshot *snapshot;
     struct engine_map mappings_map;
-    struct engine_map pages_map;
-    struct engine_map rows_map;
-    struct engine_map rules_map;
-
-    struct VECTOR_OF(struct loaded_mapping) mappings; // By id.
-    struct VECTOR_OF(struct mapping_key) keys;        // Those now in the trie.
-    struct VECTOR_OF(struct loaded_table) tables;     // By id, less 1.
-    struct rule_set *rules;
-    struct rows rows; // Scratch.
-    size_t rules_loaded;
-    uint64_t rows_loaded;
+    struct VECTOR_OF(struct loaded_mapping) mappings; // Those in the trie, by id.
+    size_t stray_count;
+    struct hash_map held; // Module pointer -> pointer to its table
 };
 
-struct error *loader_new(struct engine *engine, struct snapshot *snapshot, struct loader **out)
+struct error *loader_new(struct tables *tables, struct snapshot *snapshot, struct loader **out)
 {
-    OWNED(loader) struct loader *loader = NEW(struct loader);
-    loader->engine = engine;
-    loader->snapshot = snapshot;
-    loader->rules = loader->rows.rules = rule_set_new();
+    OWNED(heap) struct loader *loader = NEW(struct loader);
+    struct engine *engine = tables_engine(tables);
+    *loader =
+        (struct loader){engine, tables, snapshot, .held.value_size = sizeof(struct loaded_table *)};
     TRY(engine->ops->find_map(engine, "mappings", &loader->mappings_map));
-    TRY(engine->ops->find_map(engine, "pages", &loader->pages_map));
-    TRY(engine->ops->find_map(engine, "rows", &loader->rows_map));
-    TRY(engine->ops->find_map(engine, "rules", &loader->rules_map));
     *out = TAKE(loader);
     return NULL;
 }
@@ -45,92 +32,39 @@ void loader_free(struct loader *loader)
 {
     if (!loader)
         return;
-    vector_each(loaded, &loader->tables)
-        table_free(loaded->table);
-    rows_cleanup(&loader->rows);
-    rule_set_free(loader->rules);
-    free(loader->tables.items);
-    free(loader->keys.items);
+    loader_forget_all(loader);
+    hash_map_each(entry, &loader->held)
+        tables_release(loader->tables, *(struct loaded_table **)entry.value);
+    hash_map_cleanup(&loader->held);
     free(loader->mappings.items);
     free(loader);
 }
 
-static bool load_new_rules(struct loader *loader)
+struct snapshot *loader_snapshot(const struct loader *loader)
 {
-    const size_t count = loader->rules->rules.count;
-    if (count > loader->rules_map.max_entries)
-        return false;
-    struct rule *rules = loader->rules_map.elements;
-    for (; loader->rules_loaded < count; loader->rules_loaded++)
-        rules[loader->rules_loaded] = loader->rules->rules.items[loader->rules_loaded];
-    return true;
+    return loader->snapshot;
 }
 
-// Rules and rows go in before the page that points to them, as they must for a running unwinder.
-static bool load_pages(struct loader *loader, uint32_t table, struct range range)
+// A trie holds prefixes, so a range becomes the fewest aligned blocks that make it up. They are
+// removed if `value` is NULL.
+static bool set_range(struct loader *loader, uint64_t first, uint64_t last,
+                      const struct mapping *value)
 {
-    struct rows *rows = &loader->rows;
-    rows_clear(rows);
-    table_build(loader->tables.items[table - 1].table, range, rows);
-    const uint64_t first_row = loader->rows_loaded;
-    if (rows->packed.count == 0 || !load_new_rules(loader) ||
-        !fits(first_row, rows->packed.count,
-              (uint64_t)loader->rows_map.max_entries * ROWS_PER_BLOCK))
-        return false;
-    memcpy((uint32_t *)loader->rows_map.elements + first_row, rows->packed.items,
-           rows->packed.count * sizeof(uint32_t));
-    loader->rows_loaded += rows->packed.count;
-
-    vector_each(built, &rows->pages) {
-        const struct page_key key = {built->number, table};
-        const struct page page = {(uint32_t)(first_row + built->first), built->count};
-        if (loader->engine->ops->update(loader->engine, &loader->pages_map, &key, &page) != 0)
-            return false;
-    }
-    return true;
-}
-
-static uint32_t table_for(struct loader *loader, struct module *module)
-{
-    for (uint32_t i = 0; i < loader->tables.count; i++) {
-        if (loader->tables.items[i].module == module)
-            return i + 1;
-    }
-    vector_push(&loader->tables, (struct loaded_table){module, table_new(module)});
-    return (uint32_t)loader->tables.count;
-}
-
-// A trie holds prefixes, so a range becomes the fewest aligned blocks that make it up.
-static bool load_mapping(struct loader *loader, uint32_t pid, const struct mapping *mapping)
-{
-    for (uint64_t address = mapping->first;;) {
+    struct engine *engine = loader->engine;
+    for (uint64_t address = first;;) {
         uint32_t bits = address ? (uint32_t)__builtin_ctzll(address) : 63;
-        while ((UINT64_C(1) << bits) - 1 > mapping->last - address)
+        while ((UINT64_C(1) << bits) - 1 > last - address)
             bits--;
-        const struct mapping_key key = {MAPPING_KEY_BITS - bits, htobe32(pid), htobe64(address)};
-        if (loader->engine->ops->update(loader->engine, &loader->mappings_map, &key, mapping) != 0)
+        const struct mapping_key key = {MAPPING_KEY_BITS - bits, htobe32(loader->snapshot->pid),
+                                        htobe64(address)};
+        if (!value)
+            engine->ops->remove(engine, &loader->mappings_map, &key);
+        else if (engine->ops->update(engine, &loader->mappings_map, &key, value) != 0)
             return false;
-        vector_push(&loader->keys, key);
         address += UINT64_C(1) << bits;
-        if (address - 1 == mapping->last)
+        if (address - 1 == last)
             return true;
     }
-}
-
-static struct mapping with_one_rule(struct loader *loader, struct range range, struct rule rule)
-{
-    return (struct mapping){range.start, range.end - 1,
-                            .rule = rule_set_intern(loader->rules, &rule), .is_code = true};
-}
-
-static struct mapping describe_module(struct loader *loader, const struct placement *placement)
-{
-    struct mapping mapping =
-        with_one_rule(loader, placement->range, rule_stop(END_MISSING_MODULE, SOURCE_NONE));
-    mapping.bias = placement->bias;
-    if (placement->file->state != FILE_MISSING)
-        mapping.table = table_for(loader, placement->file->module);
-    return mapping;
 }
 
 static bool read_code(void *context, uint64_t address, void *out, size_t size)
@@ -149,68 +83,177 @@ static bool find_unfiled_trampoline(struct snapshot *snapshot, uint64_t address,
     return true;
 }
 
-// Anything but a module's code is described one address at a time, since little is known of what
-// lies around it.
-static struct mapping describe_other(struct loader *loader, uint64_t address, bool is_placed)
+// What the unwinder is to be told of an address. A module that is to be had has a table as well.
+struct description {
+    struct range range;
+    struct rule rule;
+    bool is_code;
+    bool is_stack_start;
+};
+
+// What is not code is described one address at a time, since little is known of what lies around
+// it. So is code that may have a trampoline in it, or a part that is placed.
+static struct description describe_other(struct snapshot *snapshot, uint64_t address,
+                                         bool is_placed)
 {
-    struct snapshot *snapshot = loader->snapshot;
     struct range range = {address, address + 1};
     if (find_unfiled_trampoline(snapshot, address, &range))
-        return with_one_rule(loader, range, rule_in_sigreturn(snapshot->arch));
+        return (struct description){range, rule_in_sigreturn(snapshot->arch), .is_code = true};
 
     const struct region *region = snapshot_region_at(snapshot, address);
-    const bool is_missing = region && region->file && region->file->state == FILE_MISSING;
-    if (!is_placed && region && region->access & (is_missing ? PF_X | REGION_ACCESS_UNKNOWN : PF_X))
-        return with_one_rule(
-            loader, range,
-            rule_stop(is_missing ? END_MISSING_MODULE : END_ANONYMOUS_CODE, SOURCE_NONE));
+    const struct mapped_file *file = region ? region->file : NULL;
+    const bool is_missing = file && file->state == FILE_MISSING;
+    if (is_placed || !region ||
+        !(region->access & (is_missing ? PF_X | REGION_ACCESS_UNKNOWN : PF_X)))
+        return (struct description){range, rule_at_entry(snapshot->arch), false,
+                                    is_stack_start(snapshot, address)};
 
-    struct mapping mapping = with_one_rule(loader, range, rule_at_entry(snapshot->arch));
-    mapping.is_code = false;
-    mapping.is_stack_start = is_stack_start(snapshot, address);
-    return mapping;
+    const bool is_uniform =
+        file ? !file->module
+             : region->access & PF_W || region->range.end - region->range.start > MEMORY_PAGE;
+    return (struct description){
+        is_uniform ? region->range : range,
+        rule_stop(is_missing ? END_MISSING_MODULE : END_ANONYMOUS_CODE, SOURCE_NONE),
+        .is_code = true};
 }
 
-static bool answer_mapping(struct loader *loader, const struct request *request)
+static struct loaded_table *table_of(struct loader *loader, struct module *module)
+{
+    struct loaded_table **table = hash_map_insert(&loader->held, &module, sizeof(struct module *));
+    if (!*table)
+        *table = tables_acquire(loader->tables, module);
+    return *table;
+}
+
+static bool load_mapping(struct loader *loader, uint64_t address)
 {
     struct placement placement = {0};
-    const bool is_placed = snapshot_place(loader->snapshot, request->address, &placement);
-    struct mapping mapping = placement.is_code
-                                 ? describe_module(loader, &placement)
-                                 : describe_other(loader, request->address, is_placed);
-    mapping.id = (uint32_t)loader->mappings.count;
+    const bool is_placed = snapshot_place(loader->snapshot, address, &placement);
+    const struct description description =
+        placement.is_code
+            ? (struct description){placement.range, rule_stop(END_MISSING_MODULE, SOURCE_NONE),
+                                   .is_code = true}
+            : describe_other(loader->snapshot, address, is_placed);
+    struct mapping mapping = {description.range.start,
+                              description.range.end - 1,
+                              placement.is_code ? placement.bias : 0,
+                              tables_next_id(loader->tables),
+                              .is_code = description.is_code,
+                              .is_stack_start = description.is_stack_start};
+    struct loaded_table *table = placement.is_code && placement.file->state != FILE_MISSING
+                                     ? table_of(loader, placement.file->module)
+                                     : NULL;
+    mapping.table = table ? loaded_table_id(table) : 0;
+    loader->stray_count += mapping.first == mapping.last;
     vector_push(&loader->mappings,
-                (struct loaded_mapping){placement.file, placement.bias, mapping.table});
-    return load_new_rules(loader) && load_mapping(loader, request->pid, &mapping);
+                (struct loaded_mapping){mapping.id, placement.file, placement.bias, table,
+                                        mapping.first, mapping.last});
+    return tables_load_rule(loader->tables, &description.rule, &mapping.rule) &&
+           set_range(loader, mapping.first, mapping.last, &mapping);
+}
+
+// Forgets those mappings that overlap [first, last], and that have at most `longest` addresses.
+static void forget(struct loader *loader, uint64_t first, uint64_t last, uint64_t longest)
+{
+    size_t kept = 0;
+    vector_each(mapping, &loader->mappings) {
+        if (mapping->last < first || mapping->first > last ||
+            mapping->last - mapping->first >= longest) {
+            loader->mappings.items[kept++] = *mapping;
+            continue;
+        }
+        set_range(loader, mapping->first, mapping->last, NULL);
+        loader->stray_count -= mapping->first == mapping->last;
+    }
+    loader->mappings.count = kept;
 }
 
 struct error *loader_answer(struct loader *loader, const struct request *request, bool *helped)
 {
-    const struct loaded_mapping *mapping = loader_mapping(loader, request->mapping);
-    if (request->kind == REQUEST_MAPPING || !mapping || !mapping->table) {
-        *helped = request->kind == REQUEST_MAPPING && answer_mapping(loader, request);
+    if (request->kind == REQUEST_MAPPING) {
+        if (loader->stray_count >= MAX_STRAY_MAPPINGS)
+            forget(loader, 0, UINT64_MAX, 1);
+        *helped = load_mapping(loader, request->address);
         return NULL;
     }
+    *helped = false;
+    const struct loaded_mapping *mapping = loader_mapping(loader, request->mapping);
+    if (!mapping || !mapping->table)
+        return NULL;
     const uint64_t address = request->address - mapping->bias;
     if (request->kind == REQUEST_GAP)
-        TRY(table_examine(loader->tables.items[mapping->table - 1].table, address));
-    *helped = load_pages(loader, mapping->table, (struct range){address, address + 1});
+        TRY(tables_examine(mapping->table, address));
+    *helped = tables_load_page(loader->tables, mapping->table, address);
     return NULL;
 }
 
-void loader_forget_mappings(struct loader *loader)
+struct error *loader_preload(struct loader *loader, const struct region *region)
 {
-    vector_each(key, &loader->keys)
-        loader->engine->ops->remove(loader->engine, &loader->mappings_map, key);
-    loader->keys.count = 0;
+    uint64_t address = region->range.start;
+    if (region->file && !snapshot_code_module(loader->snapshot, region->file))
+        return NULL;
+    if (region->file) {
+        // The region is whole pages, and its segment may start anywhere in the first.
+        const GElf_Phdr *segment =
+            module_segment_for_offset(region->file->module, region->offset + MEMORY_PAGE - 1);
+        if (segment && segment->p_offset > region->offset)
+            address += segment->p_offset - region->offset;
+    }
+    if (!load_mapping(loader, address))
+        return NULL;
+    struct loaded_table *table = vector_last(&loader->mappings)->table;
+    return table ? tables_load_whole(loader->tables, table) : NULL;
+}
+
+void loader_forget(struct loader *loader, struct range range)
+{
+    forget(loader, range.start, range.end - 1, UINT64_MAX);
+}
+
+void loader_forget_all(struct loader *loader)
+{
+    forget(loader, 0, UINT64_MAX, UINT64_MAX);
 }
 
 const struct loaded_mapping *loader_mapping(const struct loader *loader, uint32_t id)
 {
-    return id < loader->mappings.count ? &loader->mappings.items[id] : NULL;
+    const size_t rank = vector_rank(&loader->mappings, id);
+    return rank && loader->mappings.items[rank - 1].id == id ? &loader->mappings.items[rank - 1]
+                                                             : NULL;
 }
 
-const struct rule *loader_rule(const struct loader *loader, uint32_t index)
+static struct frame frame_in(const struct loaded_mapping *mapping, const struct trace_frame *frame)
 {
-    return index < loader->rules->rules.count ? &loader->rules->rules.items[index] : NULL;
+    return (struct frame){frame->address, frame->address - mapping->bias, mapping->file,
+                          frame->flags & FRAME_EXACT, frame->flags & FRAME_TRAMPOLINE};
+}
+
+bool loader_read_frame(const struct loader *loader, const struct trace_frame *frame,
+                       struct frame *out)
+{
+    const struct loaded_mapping *mapping = loader_mapping(loader, frame->mapping);
+    if (mapping)
+        *out = frame_in(mapping, frame);
+    return mapping != NULL;
+}
+
+void loader_read_trace(const struct loader *loader, const struct trace *trace, struct stack *out)
+{
+    out->lwp = trace->tid;
+    out->end = trace->end;
+    out->fault = trace->fault;
+    out->frames.count = 0;
+    vector_reserve(&out->frames, trace->frame_count);
+    const struct loaded_mapping *mapping = NULL;
+    for (const struct trace_frame *frame = trace->frames;
+         frame < trace->frames + trace->frame_count; frame++) {
+        if (!mapping || mapping->id != frame->mapping)
+            mapping = loader_mapping(loader, frame->mapping);
+        if (!mapping) {
+            out->end = END_MAPPING_PENDING;
+            out->fault = frame->address;
+            return;
+        }
+        out->frames.items[out->frames.count++] = frame_in(mapping, frame);
+    }
 }

@@ -1,34 +1,51 @@
-// The host's half of the unwinder's protocol: it answers requests by filling in the maps, so only
-// the mappings and table pages that a stack touches are ever built.
+// The host's half of the unwinder's protocol, for one process: it answers requests by filling in
+// the maps, so only the mappings and table pages that a stack touches need ever be built.
 
 #pragma once
 
-#include "engine/engine.h"
-#include "table/rules.h"
+#include "replay/stack.h"
+#include "replay/tables.h"
 
 struct loader;
 
 // What a mapping's id stands for.
 struct loaded_mapping {
+    uint64_t id;
     struct mapped_file *file; // NULL unless the mapping is of a module whose headers are known.
     uint64_t bias;
-    uint32_t table; // 0 if it has none.
+    struct loaded_table *table; // NULL if it has none.
+    uint64_t first;
+    uint64_t last;
 };
 
-// The engine and the snapshot must outlive the loader.
-MUST_CHECK struct error *loader_new(struct engine *engine, struct snapshot *snapshot,
+// Both must outlive the loader. Freeing it takes the process out of the maps.
+MUST_CHECK struct error *loader_new(struct tables *tables, struct snapshot *snapshot,
                                     struct loader **out);
 
 void loader_free(struct loader *loader);
 DEFINE_CLEANUP(loader)
 
+struct snapshot *loader_snapshot(const struct loader *loader);
+
 // `helped` says whether the unwinder will now get further. It will not if a map is full.
 MUST_CHECK struct error *loader_answer(struct loader *loader, const struct request *request,
                                        bool *helped);
 
-// For when the snapshot's regions have changed. Tables stay loaded, and old ids stay valid.
-void loader_forget_mappings(struct loader *loader);
+// Loads what is mapped in a region, with its whole table, before anything asks for it.
+MUST_CHECK struct error *loader_preload(struct loader *loader, const struct region *region);
 
-// NULL for an id or an index that the loader never gave out.
+// For when the snapshot's regions have changed, in a range or anywhere. The ids of what was there
+// lapse.
+void loader_forget(struct loader *loader, struct range range);
+void loader_forget_all(struct loader *loader);
+
+// NULL for an id that is another loader's, has lapsed, or was never given out.
 const struct loaded_mapping *loader_mapping(const struct loader *loader, uint32_t id);
-const struct rule *loader_rule(const struct loader *loader, uint32_t index);
+
+// False if the frame's mapping is not this loader's.
+bool loader_read_frame(const struct loader *loader, const struct trace_frame *frame,
+                       struct frame *out);
+
+// Replaces the content of `out`. The unwinder may have used a mapping that the process no longer
+// had. Nothing from that frame on can be trusted, so the stack ends there, in mapping_pending.
+void loader_read_trace(const struct loader *loader, const struct trace *trace, struct stack *out);

@@ -1,14 +1,12 @@
 #include "replay/replay.h"
 
-#include "replay/loader.h"
-
 // A frame can need its mapping, and then a page and a gap on either side of its address.
 #define MAX_PASSES (5 * (MAX_FRAMES + 1) + 1)
 
 struct replayer {
-    struct snapshot *snapshot;
     struct engine *engine;
-    struct loader *loader;
+    struct tables *tables;
+    struct loader *own_loader; // NULL unless it is for one snapshot.
     struct replay *input;      // In the engine's maps.
     struct counters *counters; // Likewise.
     struct counters totals;
@@ -16,7 +14,9 @@ struct replayer {
     bool fault_was_read[MAX_FAULTS];
 
     // The pass in progress.
+    struct loader *loader;
     struct stack *stack;
+    uint32_t passes; // Before this one.
     bool was_answered;
     struct error *error;
     struct observations observations;
@@ -31,15 +31,14 @@ static struct error *set_faults(struct replay *input, const struct numbers *faul
     return NULL;
 }
 
-struct error *replayer_new(struct snapshot *snapshot, const struct replay_options *options,
-                           struct replayer **out)
+struct error *replayer_for_arch(const struct arch *arch, const struct replay_options *options,
+                                struct replayer **out)
 {
     OWNED(replayer) struct replayer *replayer = NEW(struct replayer);
-    replayer->snapshot = snapshot;
     const struct config config = {.replay = true, .explain = options->explain};
-    TRY(engine_open(options->engine, snapshot->arch, &config, &replayer->engine));
+    TRY(engine_open(options->engine, arch, &config, &replayer->engine));
     struct engine *engine = replayer->engine;
-    TRY(loader_new(engine, snapshot, &replayer->loader));
+    TRY(tables_new(engine, &replayer->tables));
 
     struct engine_map map;
     TRY(engine->ops->find_map(engine, "replay", &map));
@@ -52,72 +51,65 @@ struct error *replayer_new(struct snapshot *snapshot, const struct replay_option
     return NULL;
 }
 
+struct error *replayer_new(struct snapshot *snapshot, const struct replay_options *options,
+                           struct replayer **out)
+{
+    OWNED(replayer) struct replayer *replayer = NULL;
+    TRY(replayer_for_arch(snapshot->arch, options, &replayer));
+    TRY(loader_new(replayer->tables, snapshot, &replayer->own_loader));
+    *out = TAKE(replayer);
+    return NULL;
+}
+
+struct tables *replayer_tables(const struct replayer *replayer)
+{
+    return replayer->tables;
+}
+
 void replayer_free(struct replayer *replayer)
 {
     if (!replayer)
         return;
     error_free(replayer->error);
-    loader_free(replayer->loader);
+    loader_free(replayer->own_loader);
+    tables_free(replayer->tables);
     engine_free(replayer->engine);
     free(replayer->observations.items);
     free(replayer);
 }
 
-static struct frame frame_of(const struct replayer *replayer, const struct trace_frame *frame)
-{
-    const struct loaded_mapping *mapping = loader_mapping(replayer->loader, frame->mapping);
-    return (struct frame){frame->address, frame->address - mapping->bias, mapping->file,
-                          frame->flags & FRAME_EXACT, frame->flags & FRAME_TRAMPOLINE};
-}
-
-static void take_trace(struct replayer *replayer, const struct trace *trace)
-{
-    if (replayer->was_answered)
-        return;
-    struct stack *stack = replayer->stack;
-    stack->end = trace->end;
-    vector_reserve(&stack->frames, trace->frame_count);
-    for (size_t i = 0; i < trace->frame_count; i++)
-        stack->frames.items[stack->frames.count++] = frame_of(replayer, &trace->frames[i]);
-}
-
 static struct observation observe_rule(const struct replayer *replayer,
                                        const struct rule_record *record)
 {
-    return (struct observation){
+    struct observation observation = {
         .type = RECORD_RULE,
-        .frame = frame_of(replayer, &record->frame),
         .row_address = record->row_address,
-        .is_from_table = loader_mapping(replayer->loader, record->frame.mapping)->table != 0,
-        .rule = *loader_rule(replayer->loader, record->rule),
+        .is_from_table = loader_mapping(replayer->loader, record->frame.mapping)->table != NULL,
+        .rule = *tables_rule(replayer->tables, record->rule),
     };
+    loader_read_frame(replayer->loader, &record->frame, &observation.frame);
+    return observation;
 }
 
-static bool is_sound_trace(const struct loader *loader, const struct trace *trace, size_t size)
+static bool is_sound_trace(const struct trace *trace, size_t size)
 {
     const size_t header = offsetof(struct trace, frames);
-    if (size < header || trace->frame_count > MAX_FRAMES ||
-        size != header + trace->frame_count * sizeof *trace->frames)
-        return false;
-    for (size_t i = 0; i < trace->frame_count; i++) {
-        if (!loader_mapping(loader, trace->frames[i].mapping))
-            return false;
-    }
-    return true;
+    return size >= header && trace->frame_count <= MAX_FRAMES &&
+           size == header + trace->frame_count * sizeof *trace->frames;
 }
 
 // The unwinder can be any build, through --object.
-static bool is_sound_record(const struct loader *loader, const void *record, size_t size)
+static bool is_sound_record(const struct replayer *replayer, const void *record, size_t size)
 {
     const struct rule_record *rule = record;
     switch (size < sizeof(uint32_t) ? UINT32_MAX : *(const uint32_t *)record) {
     case RECORD_TRACE:
-        return is_sound_trace(loader, record, size);
+        return is_sound_trace(record, size);
     case RECORD_REQUEST:
         return size == sizeof(struct request);
     case RECORD_RULE:
-        return size == sizeof *rule && loader_mapping(loader, rule->frame.mapping) &&
-               loader_rule(loader, rule->rule);
+        return size == sizeof *rule && loader_mapping(replayer->loader, rule->frame.mapping) &&
+               tables_rule(replayer->tables, rule->rule);
     case RECORD_READ:
         return size == sizeof(struct read_record);
     case RECORD_STEP:
@@ -127,13 +119,28 @@ static bool is_sound_record(const struct loader *loader, const void *record, siz
     }
 }
 
+static void reject_record(struct replayer *replayer)
+{
+    if (!replayer->error)
+        replayer->error =
+            error_new("%s: thread %u: the unwinder sent a malformed record",
+                      loader_snapshot(replayer->loader)->name, replayer->input->start.tid);
+}
+
+static void take_trace(struct replayer *replayer, const struct trace *trace)
+{
+    loader_read_trace(replayer->loader, trace, replayer->stack);
+    if (replayer->stack->frames.count != trace->frame_count)
+        reject_record(replayer);
+}
+
 static void take_record(void *context, const void *record, size_t size)
 {
     struct replayer *replayer = context;
-    if (!is_sound_record(replayer->loader, record, size)) {
-        if (!replayer->error)
-            replayer->error = error_new("%s: thread %u: the unwinder sent a malformed record",
-                                        replayer->snapshot->name, replayer->stack->lwp);
+    if (replayer->was_answered)
+        return;
+    if (!is_sound_record(replayer, record, size)) {
+        reject_record(replayer);
         return;
     }
     struct observations *observations = &replayer->observations;
@@ -142,8 +149,7 @@ static void take_record(void *context, const void *record, size_t size)
         take_trace(replayer, record);
         break;
     case RECORD_REQUEST:
-        // The answer cannot invalidate the records that follow: ids and rules only accumulate.
-        if (!replayer->error)
+        if (!replayer->error && replayer->passes < MAX_PASSES)
             replayer->error = loader_answer(replayer->loader, record, &replayer->was_answered);
         break;
     case RECORD_RULE:
@@ -160,21 +166,6 @@ static void take_record(void *context, const void *record, size_t size)
     }
 }
 
-static void set_start(struct replayer *replayer, const struct thread *thread)
-{
-    const struct snapshot *snapshot = replayer->snapshot;
-    struct start_state *start = &replayer->input->start;
-    *start = (struct start_state){snapshot->pid,
-                                  thread->lwp,
-                                  thread->tls_base,
-                                  snapshot_pac_mask(snapshot, thread),
-                                  {.known = 0}};
-    for (uint32_t number = 0; number <= snapshot->arch->pc; number++) {
-        start->registers.value[number] = thread_register(thread, snapshot->arch, number);
-        start->registers.known |= UINT64_C(1) << number;
-    }
-}
-
 static struct error *run_pass(struct replayer *replayer)
 {
     *replayer->counters = (struct counters){0};
@@ -182,7 +173,8 @@ static struct error *run_pass(struct replayer *replayer)
         replayer->input->faults[i].was_read = false;
     replayer->was_answered = false;
     replayer->observations.count = 0;
-    TRY(replayer->engine->ops->run(replayer->engine, replayer->snapshot, take_record, replayer));
+    TRY(replayer->engine->ops->run(replayer->engine, loader_snapshot(replayer->loader), take_record,
+                                   replayer));
     return TAKE(replayer->error);
 }
 
@@ -199,29 +191,42 @@ static void count_last_pass(struct replayer *replayer)
         replayer->fault_was_read[i] |= replayer->input->faults[i].was_read != 0;
 }
 
-struct error *replay_thread(struct replayer *replayer, const struct thread *thread,
-                            struct stack *out)
+struct error *replay_from(struct replayer *replayer, struct loader *loader,
+                          const struct start_state *start, struct stack *out)
 {
-    out->lwp = thread->lwp;
     out->end = END_NONE;
-    out->frames.count = 0;
+    replayer->loader = loader;
     replayer->stack = out;
-    set_start(replayer, thread);
+    replayer->input->start = *start;
 
-    uint32_t passes = 0;
+    replayer->passes = 0;
     do {
         TRY(run_pass(replayer));
-    } while (replayer->was_answered && ++passes < MAX_PASSES);
+        replayer->passes++;
+    } while (replayer->was_answered);
     if (out->end == END_NONE || out->end >= END_COUNT)
         return error_new("%s: thread %u: the unwinder gave no finished trace",
-                         replayer->snapshot->name, thread->lwp);
+                         loader_snapshot(loader)->name, start->tid);
     count_last_pass(replayer);
     return NULL;
 }
 
+struct error *replay_thread(struct replayer *replayer, const struct thread *thread,
+                            struct stack *out)
+{
+    const struct snapshot *snapshot = loader_snapshot(replayer->own_loader);
+    struct start_state start = {snapshot->pid, thread->lwp, thread->tls_base,
+                                .pac_mask = snapshot_pac_mask(snapshot, thread)};
+    for (uint32_t number = 0; number <= snapshot->arch->pc; number++) {
+        start.registers.value[number] = thread_register(thread, snapshot->arch, number);
+        start.registers.known |= UINT64_C(1) << number;
+    }
+    return replay_from(replayer, replayer->own_loader, &start, out);
+}
+
 struct error *replay_all(struct replayer *replayer, struct stacks *out)
 {
-    vector_each(thread, &replayer->snapshot->threads) {
+    vector_each(thread, &loader_snapshot(replayer->own_loader)->threads) {
         vector_push(out, (struct stack){0});
         TRY(replay_thread(replayer, thread, vector_last(out)));
     }
@@ -238,7 +243,7 @@ struct error *replay_snapshot(struct snapshot *snapshot, const struct replay_opt
 
 void replayer_forget_mappings(struct replayer *replayer)
 {
-    loader_forget_mappings(replayer->loader);
+    loader_forget_all(replayer->own_loader);
 }
 
 const struct counters *replayer_counters(const struct replayer *replayer)

@@ -5,8 +5,7 @@
 
 #pragma once
 
-#include "engine/engine.h"
-#include "replay/stack.h"
+#include "replay/loader.h"
 
 struct replayer;
 
@@ -19,6 +18,16 @@ struct replay_options {
 // The snapshot must outlive the replayer, and any stack that it gives.
 MUST_CHECK struct error *replayer_new(struct snapshot *snapshot,
                                       const struct replay_options *options, struct replayer **out);
+
+// A replayer for any number of processes, each with a loader that must be freed before it is.
+MUST_CHECK struct error *replayer_for_arch(const struct arch *arch,
+                                           const struct replay_options *options,
+                                           struct replayer **out);
+struct tables *replayer_tables(const struct replayer *replayer);
+
+// As replay_thread, for a thread of that loader's process.
+MUST_CHECK struct error *replay_from(struct replayer *replayer, struct loader *loader,
+                                     const struct start_state *start, struct stack *out);
 
 void replayer_free(struct replayer *replayer);
 DEFINE_CLEANUP(replayer)

@@ -12,6 +12,7 @@ void stack_copy(struct stack *to, const struct stack *from)
 {
     to->lwp = from->lwp;
     to->end = from->end;
+    to->fault = from->fault;
     to->frames.count = 0;
     vector_each(frame, &from->frames)
         vector_push(&to->frames, *frame);

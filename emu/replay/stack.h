@@ -17,6 +17,7 @@ struct stack {
     uint32_t lwp;
     enum end end;
     struct VECTOR_OF(struct frame) frames; // Leaf first.
+    uint64_t fault; // With read_failed or mapping_pending: the address at fault.
 };
 
 void stack_cleanup(struct stack *stack);

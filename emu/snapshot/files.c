@@ -101,11 +101,11 @@ static bool has_unwind_data(const struct module *image)
 static struct error *ask_finder(struct snapshot *snapshot, struct mapped_file *file,
                                 const struct module *image)
 {
-    if (strcmp(file->path, VDSO_NAME) == 0)
+    if (strcmp(file->path, VDSO_NAME) == 0 && !file->build_id)
         return error_coded(ENOENT, "the vDSO is not in %s", snapshot->name);
-    const struct module_query query = {file->path, snapshot->arch,
-                                       file == snapshot_executable(snapshot), image,
-                                       .root = snapshot->root};
+    const struct module_query query = {
+        file->path, snapshot->arch, file == snapshot_executable(snapshot),
+        image,      file->build_id, .root = snapshot->root};
     return finder_find(snapshot->finder, &query, &file->module);
 }
 
@@ -118,7 +118,7 @@ static enum file_state seek(struct snapshot *snapshot, struct mapped_file *file)
 
     OWNED(error) struct error *not_found = ask_finder(snapshot, file, image);
     if (!not_found) {
-        if (!image)
+        if (!image && !file->build_id)
             vector_push(&snapshot->notes,
                         format("%s has no ELF header page of %s, so the file is taken on trust",
                                snapshot->name, file->path));

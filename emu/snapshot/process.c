@@ -76,12 +76,8 @@ static void add_region(struct snapshot *snapshot, char *line)
         *newline = '\n';
         memmove(newline + 1, newline + 4, strlen(newline + 4) + 1);
     }
-    const bool is_vdso = strcmp(path, "[vdso]") == 0;
-    snapshot_add_region(snapshot, range, access,
-                        is_vdso          ? VDSO_NAME
-                        : path[0] == '/' ? path
-                                         : NULL,
-                        offset);
+    const struct mapped_file *file = snapshot_file_for_mapping(snapshot, path);
+    snapshot_add_region(snapshot, range, access, file ? file->path : NULL, offset);
 }
 
 struct error *process_read_regions(struct snapshot *snapshot, pid_t lwp)
@@ -97,7 +93,7 @@ struct error *process_read_regions(struct snapshot *snapshot, pid_t lwp)
     return NULL;
 }
 
-static struct error *read_identity(struct snapshot *snapshot, pid_t lwp)
+struct error *process_read_identity(struct snapshot *snapshot, pid_t lwp)
 {
     OWNED(vector) struct buffer status = {0};
     TRY(read_proc_file(lwp, "status", &status));
@@ -111,19 +107,26 @@ static struct error *read_identity(struct snapshot *snapshot, pid_t lwp)
     return NULL;
 }
 
+struct error *process_connect(struct snapshot *snapshot, pid_t lwp, struct memory **out)
+{
+    OWNED(descriptor) int descriptor = -1;
+    TRY(open_proc_file(lwp, "mem", &descriptor));
+    TRY(read_proc_file(lwp, "auxv", &snapshot->auxv));
+    snapshot->root = format("/proc/%d/root", lwp);
+    struct process_memory *memory = NEW(struct process_memory);
+    *memory = (struct process_memory){{process_memory_read, process_memory_free},
+                                      descriptor_take(&descriptor)};
+    *out = &memory->memory;
+    return NULL;
+}
+
 struct error *process_open(pid_t lwp, struct finder *finder, struct snapshot **out)
 {
     OWNED(heap) char *name = format("process %d", lwp);
     OWNED(snapshot) struct snapshot *snapshot = snapshot_new(name, arch_of_host(), finder);
     snapshot->is_live = true;
-    snapshot->root = format("/proc/%d/root", lwp);
-
-    struct process_memory *memory = NEW(struct process_memory);
-    memory->memory = (struct memory){process_memory_read, process_memory_free};
-    snapshot->memory = &memory->memory;
-    TRY(open_proc_file(lwp, "mem", &memory->descriptor));
-    TRY(read_identity(snapshot, lwp));
-    TRY(read_proc_file(lwp, "auxv", &snapshot->auxv));
+    TRY(process_connect(snapshot, lwp, &snapshot->memory));
+    TRY(process_read_identity(snapshot, lwp));
     TRY(process_read_regions(snapshot, lwp));
     *out = TAKE(snapshot);
     return NULL;

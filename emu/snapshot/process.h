@@ -11,6 +11,13 @@
 // Memory is read as it is at the time of asking.
 MUST_CHECK struct error *process_open(pid_t lwp, struct finder *finder, struct snapshot **out);
 
+// The parts of that, for a snapshot that is made from a recording. This sets its auxiliary vector
+// and its root, and gives memory that stays that of the program now running, even after an exec.
+MUST_CHECK struct error *process_connect(struct snapshot *snapshot, pid_t lwp, struct memory **out);
+
+// Sets the snapshot's pid and command.
+MUST_CHECK struct error *process_read_identity(struct snapshot *snapshot, pid_t lwp);
+
 // Replaces the snapshot's regions with those that the process of `lwp` has now.
 MUST_CHECK struct error *process_read_regions(struct snapshot *snapshot, pid_t lwp);
 

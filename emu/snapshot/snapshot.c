@@ -22,6 +22,7 @@ void snapshot_free(struct snapshot *snapshot)
         module_free((*file)->module);
         free((*file)->path);
         free((*file)->label);
+        free((*file)->build_id);
         free((*file)->regions.items);
         free((*file)->problem);
     }
@@ -55,6 +56,38 @@ struct mapped_file *snapshot_file_for_path(struct snapshot *snapshot, const char
     return file;
 }
 
+struct mapped_file *snapshot_file_for_mapping(struct snapshot *snapshot, const char *name)
+{
+    if (strcmp(name, "[vdso]") == 0)
+        return snapshot_file_for_path(snapshot, VDSO_NAME);
+    return name[0] == '/' && strcmp(name, "//anon") != 0 ? snapshot_file_for_path(snapshot, name)
+                                                         : NULL;
+}
+
+struct mapped_file *snapshot_inherit_file(struct snapshot *snapshot, const struct mapped_file *file)
+{
+    struct mapped_file *copy = snapshot_file_for_path(snapshot, file->path);
+    if (file->build_id && !copy->build_id)
+        copy->build_id = copy_text(file->build_id);
+    if (file->module && file->module->is_shared && !copy->module) {
+        copy->module = module_share(file->module);
+        copy->state = file->state;
+    }
+    return copy;
+}
+
+void snapshot_retire_file(struct snapshot *snapshot, struct mapped_file *file)
+{
+    vector_each(region, &snapshot->regions) {
+        if (region->file == file)
+            region->file = NULL;
+    }
+    module_free(TAKE(file->module));
+    free(TAKE(file->problem));
+    file->regions.count = 0;
+    file->state = FILE_UNSOUGHT;
+}
+
 void snapshot_add_region(struct snapshot *snapshot, struct range range, uint32_t access,
                          const char *path, uint64_t offset)
 {
@@ -80,6 +113,57 @@ void snapshot_index_regions(struct snapshot *snapshot)
             vector_push(&region->file->regions, *region);
     }
     snapshot->regions.count = kept;
+}
+
+// The regions that overlap a range are [*first, the result).
+static size_t find_overlaps(const struct regions *regions, struct range range, size_t *first)
+{
+    *first = vector_rank(regions, range.start);
+    if (*first && regions->items[*first - 1].range.end > range.start)
+        --*first;
+    return vector_rank(regions, range.end - 1);
+}
+
+// Cuts the range out of the regions, and puts `filling` there unless that is NULL.
+static void splice_regions(struct regions *regions, struct range range,
+                           const struct region *filling)
+{
+    size_t first = 0;
+    const size_t end = find_overlaps(regions, range, &first);
+    struct region pieces[3];
+    size_t count = 0;
+    if (first < end && regions->items[first].range.start < range.start) {
+        pieces[count] = regions->items[first];
+        pieces[count++].range.end = range.start;
+    }
+    if (filling)
+        pieces[count++] = *filling;
+    if (first < end && regions->items[end - 1].range.end > range.end) {
+        pieces[count] = regions->items[end - 1];
+        pieces[count].offset += range.end - pieces[count].range.start;
+        pieces[count++].range.start = range.end;
+    }
+    vector_reserve(regions, COUNT_OF(pieces));
+    memmove(regions->items + first + count, regions->items + end,
+            (regions->count - end) * sizeof *pieces);
+    memcpy(regions->items + first, pieces, count * sizeof *pieces);
+    regions->count += count - (end - first);
+}
+
+void snapshot_map_region(struct snapshot *snapshot, struct region region)
+{
+    if (region.range.start >= region.range.end)
+        return;
+    size_t first = 0;
+    for (const size_t end = find_overlaps(&snapshot->regions, region.range, &first); first < end;
+         first++) {
+        struct mapped_file *file = snapshot->regions.items[first].file;
+        if (file)
+            splice_regions(&file->regions, region.range, NULL);
+    }
+    splice_regions(&snapshot->regions, region.range, &region);
+    if (region.file)
+        splice_regions(&region.file->regions, region.range, &region);
 }
 
 const struct region *snapshot_region_at(const struct snapshot *snapshot, uint64_t address)

@@ -32,11 +32,14 @@ enum file_state {
     FILE_NOT_MODULE, // It is no ELF file.
 };
 
+struct regions VECTOR_OF(struct region); // Sorted, and disjoint.
+
 // A file that the process has mapped, once or more. See files.h.
 struct mapped_file {
     char *path;
-    char *label; // What frames call it: its base name, printable.
-    struct VECTOR_OF(struct region) regions;
+    char *label;    // What frames call it: its base name, printable.
+    char *build_id; // In hex, if a recording says which build it was; else NULL.
+    struct regions regions;
     enum file_state state;
     struct module *module;
     char *problem;
@@ -71,7 +74,7 @@ struct snapshot {
     uint32_t pid;
     char command[16];
     struct VECTOR_OF(struct thread) threads;
-    struct VECTOR_OF(struct region) regions; // Sorted, and disjoint.
+    struct regions regions;
     struct VECTOR_OF(struct mapped_file *) files;
     struct hash_map files_by_path;
     struct buffer auxv;
@@ -94,6 +97,20 @@ void snapshot_clear_regions(struct snapshot *snapshot);
 void snapshot_add_region(struct snapshot *snapshot, struct range range, uint32_t access,
                          const char *path, uint64_t offset);
 void snapshot_index_regions(struct snapshot *snapshot);
+
+// As mmap with MAP_FIXED: the new region replaces what was there. It needs no indexing.
+void snapshot_map_region(struct snapshot *snapshot, struct region region);
+
+// The file of a mapping as the kernel names it, such as "[vdso]"; NULL for anonymous memory.
+struct mapped_file *snapshot_file_for_mapping(struct snapshot *snapshot, const char *name);
+
+// The same file for a child process, with its module if that is shared.
+struct mapped_file *snapshot_inherit_file(struct snapshot *snapshot,
+                                          const struct mapped_file *file);
+
+// For when another build has taken the file's path. What is still mapped of it becomes anonymous,
+// and it will be sought afresh.
+void snapshot_retire_file(struct snapshot *snapshot, struct mapped_file *file);
 
 // The file of that path, which is added, with no regions, if it is new.
 struct mapped_file *snapshot_file_for_path(struct snapshot *snapshot, const char *path);

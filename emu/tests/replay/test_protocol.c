@@ -23,6 +23,7 @@ static const struct scenario scenarios[ARCH_COUNT] = {
 struct host {
     struct scene *scene;
     struct engine *engine;
+    struct tables *tables;
     struct loader *loader;
     struct native_sample sample;
     struct request request; // The last of each.
@@ -32,6 +33,7 @@ struct host {
 static void host_cleanup(struct host *host)
 {
     loader_free(host->loader);
+    tables_free(host->tables);
     engine_free(host->engine);
     scene_free(host->scene);
 }
@@ -42,7 +44,8 @@ static struct host host_of(enum arch_id arch)
     const struct config config = {.pac_mask = UINT64_C(0x7f) << 48};
     assert_ok(
         engine_open((struct engine_choice){0}, host.scene->snapshot->arch, &config, &host.engine));
-    assert_ok(loader_new(host.engine, host.scene->snapshot, &host.loader));
+    assert_ok(tables_new(host.engine, &host.tables));
+    assert_ok(loader_new(host.tables, host.scene->snapshot, &host.loader));
     host.scene->thread->regset[modes[arch].word] = modes[arch].user;
     host.sample = (struct native_sample){host.scene->thread->regset, host.scene->thread};
     return host;
@@ -147,10 +150,11 @@ static void a_page_beyond_the_rows_is_a_corrupt_table(void **state)
     OWNED(host) struct host host = host_of(ARCH_AMD64);
     assert_completes_after_three_requests(&host);
     const struct engine_map pages = map_named(&host, "pages");
+    const struct page_key key = {
+        0, loaded_table_id(loader_mapping(host.loader, host.trace.frames[0].mapping)->table)};
     for (uint32_t count = 1; count <= 2; count++) {
         const struct page page = {map_named(&host, "rows").max_entries * ROWS_PER_BLOCK, count};
-        assert_int_equal(
-            host.engine->ops->update(host.engine, &pages, &(struct page_key){0, 1}, &page), 0);
+        assert_int_equal(host.engine->ops->update(host.engine, &pages, &key, &page), 0);
         assert_int_equal(sample(&host), END_CORRUPT_TABLE);
     }
 }
@@ -176,7 +180,7 @@ static void is_a_corrupt_table(void **state)
     OWNED(host) struct host host = host_of(ARCH_AMD64);
     assert_completes_after_three_requests(&host);
     struct rule *rules = map_named(&host, "rules").elements;
-    for (uint32_t i = 1; loader_rule(host.loader, i); i++)
+    for (uint32_t i = 1; tables_rule(host.tables, i); i++)
         rules[i] = ((const struct impossible *)*state)->rule;
     assert_int_equal(sample(&host), END_CORRUPT_TABLE);
     assert_int_equal(host.trace.frame_count, 1);

@@ -1,0 +1,101 @@
+#include "profile/profiler.h"
+
+#include "profile/processes.h"
+
+// A read this far above the stack pointer is of a wild address, not of a deep stack.
+#define LARGEST_STACK (UINT64_C(8) << 20)
+
+struct profiler {
+    struct profiler_options options;
+    struct replayer *replayer;
+    struct processes *processes;
+    struct stack stack;
+};
+
+struct error *profiler_new(const struct profiler_options *options, struct profiler **out)
+{
+    OWNED(profiler) struct profiler *profiler = NEW(struct profiler);
+    profiler->options = *options;
+    TRY(replayer_for_arch(options->arch, &(struct replay_options){.engine = options->engine},
+                          &profiler->replayer));
+    profiler->processes = processes_new(options->name, options->arch, options->finder,
+                                        replayer_tables(profiler->replayer));
+    *out = TAKE(profiler);
+    return NULL;
+}
+
+void profiler_free(struct profiler *profiler)
+{
+    if (!profiler)
+        return;
+    processes_free(profiler->processes);
+    replayer_free(profiler->replayer);
+    stack_cleanup(&profiler->stack);
+    free(profiler);
+}
+
+void profiler_apply(struct profiler *profiler, const struct event *event)
+{
+    processes_apply(profiler->processes, event);
+}
+
+// The process has moved on since the sample, so of its memory only the regions are of use.
+static void ask_live_process(struct profiler *profiler, struct process *process)
+{
+    error_free(processes_read_proc(profiler->processes, process));
+    struct memory *memory = TAKE(process->memory->beneath);
+    if (memory)
+        memory->free(memory);
+}
+
+static struct error *unwind(struct profiler *profiler, struct process *process,
+                            const struct event *event, bool *ran_out)
+{
+    const struct snapshot *snapshot = process->snapshot;
+    const struct sample_event *sample = &event->sample;
+    const struct start_state start = {event->pid, event->tid, 0,
+                                      snapshot_pac_mask(snapshot, &(struct thread){0}),
+                                      sample->registers};
+    const uint64_t sp = sample->registers.value[snapshot->arch->sp];
+    struct excerpt *memory = process->memory;
+    memory->pieces.count = 0;
+    vector_push(&memory->pieces, (struct piece){{sp, sp + sample->stack_size}, sample->stack});
+
+    struct loader *loader = NULL;
+    TRY(processes_loader(profiler->processes, process, &loader));
+    TRY(replay_from(profiler->replayer, loader, &start, &profiler->stack));
+    const uint64_t missed = profiler->stack.fault - sp;
+    *ran_out = profiler->stack.end == END_READ_FAILED && missed < LARGEST_STACK &&
+               missed + sizeof(uint64_t) > sample->stack_size;
+    return NULL;
+}
+
+struct error *profiler_unwind(struct profiler *profiler, const struct event *event,
+                              struct sample *out)
+{
+    struct process *process = processes_get(profiler->processes, event->pid);
+    if (profiler->options.may_ask_live_processes && !process->is_connected &&
+        process->snapshot->regions.count == 0)
+        ask_live_process(profiler, process);
+
+    const struct arch *arch = profiler->options.arch;
+    const uint64_t needed = UINT64_C(1) << arch->pc | UINT64_C(1) << arch->sp;
+    bool ran_out = false;
+    profiler->stack.lwp = event->tid;
+    profiler->stack.frames.count = 0;
+    profiler->stack.end = END_NO_USER_STATE;
+    if (event->sample.abi == SAMPLE_64_BIT && (event->sample.registers.known & needed) == needed)
+        TRY(unwind(profiler, process, event, &ran_out));
+
+    *out = processes_sample(profiler->processes, process, &profiler->stack, event->time);
+    out->event = event->sample.name;
+    out->copy_ran_out = ran_out;
+    out->kernel = event->sample.kernel;
+    out->kernel_count = event->sample.kernel_count;
+    return NULL;
+}
+
+const struct strings *profiler_notes(const struct profiler *profiler)
+{
+    return processes_notes(profiler->processes);
+}

@@ -1,0 +1,260 @@
+#include "replay/tables.h"
+
+#include "table/table.h"
+
+// Enough for all that a build or a shell script runs over and over.
+#define MAX_IDLE_TABLES 128
+
+// Examining code takes about a hundred times as long as reading its unwind data. A module with
+// more than this undescribed has its functions examined one by one, as samples land in them.
+#define MAX_GAPS_EXAMINED_AHEAD (UINT64_C(1) << 20)
+
+// Less than this is the padding between two functions.
+#define LEAST_CODE_GAP 64
+
+struct loaded_table {
+    uint32_t id;
+    struct module *module; // A reference.
+    struct table *table;
+    size_t users;
+    bool was_loaded_whole;
+    struct hash_map pages; // The numbers of those in the map.
+};
+
+struct tables {
+    struct engine *engine;
+    struct engine_map pages_map;
+    struct engine_map rows_map;
+    struct engine_map rules_map;
+
+    struct hash_map by_module;                    // Pointer -> struct loaded_table
+    struct VECTOR_OF(struct loaded_table *) idle; // Those with no users, oldest first.
+    struct rule_set *rules;
+    struct rows rows; // Scratch.
+    size_t rules_loaded;
+    uint64_t rows_loaded;
+    uint64_t pages_loaded;
+    uint64_t evictions;
+    uint32_t last_id;
+};
+
+struct error *tables_new(struct engine *engine, struct tables **out)
+{
+    OWNED(tables) struct tables *tables = NEW(struct tables);
+    tables->engine = engine;
+    tables->by_module.value_size = sizeof(struct loaded_table);
+    tables->rules = tables->rows.rules = rule_set_new();
+    TRY(engine->ops->find_map(engine, "pages", &tables->pages_map));
+    TRY(engine->ops->find_map(engine, "rows", &tables->rows_map));
+    TRY(engine->ops->find_map(engine, "rules", &tables->rules_map));
+    *out = TAKE(tables);
+    return NULL;
+}
+
+static void loaded_table_cleanup(struct loaded_table *table)
+{
+    hash_map_cleanup(&table->pages);
+    table_free(table->table);
+    module_free(table->module);
+}
+
+void tables_free(struct tables *tables)
+{
+    if (!tables)
+        return;
+    hash_map_each(entry, &tables->by_module)
+        loaded_table_cleanup(entry.value);
+    hash_map_cleanup(&tables->by_module);
+    rows_cleanup(&tables->rows);
+    rule_set_free(tables->rules);
+    free(tables->idle.items);
+    free(tables);
+}
+
+struct engine *tables_engine(const struct tables *tables)
+{
+    return tables->engine;
+}
+
+static void unload_pages(struct tables *tables, struct loaded_table *table)
+{
+    hash_map_each(entry, &table->pages) {
+        struct page_key key = {.table = table->id};
+        memcpy(&key.number, entry.key, sizeof key.number);
+        tables->engine->ops->remove(tables->engine, &tables->pages_map, &key);
+    }
+    tables->pages_loaded -= table->pages.count;
+    hash_map_cleanup(&table->pages);
+}
+
+static void discard(struct tables *tables, struct loaded_table *table)
+{
+    const struct module *module = table->module;
+    unload_pages(tables, table);
+    loaded_table_cleanup(table);
+    hash_map_remove(&tables->by_module, &module, sizeof(struct module *));
+}
+
+static void take_from_idle(struct tables *tables, const struct loaded_table *table)
+{
+    size_t kept = 0;
+    vector_each(idle, &tables->idle) {
+        if (*idle != table)
+            tables->idle.items[kept++] = *idle;
+    }
+    tables->idle.count = kept;
+}
+
+struct loaded_table *tables_acquire(struct tables *tables, struct module *module)
+{
+    struct loaded_table *table =
+        hash_map_insert(&tables->by_module, &module, sizeof(struct module *));
+    if (!table->id)
+        *table = (struct loaded_table){tables_next_id(tables), module_share(module),
+                                       .table = table_new(module)};
+    if (table->users++ == 0)
+        take_from_idle(tables, table);
+    return table;
+}
+
+void tables_release(struct tables *tables, struct loaded_table *table)
+{
+    if (--table->users > 0)
+        return;
+    if (!table->module->is_shared) {
+        discard(tables, table);
+        return;
+    }
+    vector_push(&tables->idle, table);
+    if (tables->idle.count > MAX_IDLE_TABLES) {
+        struct loaded_table *oldest = tables->idle.items[0];
+        take_from_idle(tables, oldest);
+        discard(tables, oldest);
+    }
+}
+
+uint32_t loaded_table_id(const struct loaded_table *table)
+{
+    return table->id;
+}
+
+static bool load_new_rules(struct tables *tables)
+{
+    const size_t count = tables->rules->rules.count;
+    if (count > tables->rules_map.max_entries)
+        return false;
+    struct rule *rules = tables->rules_map.elements;
+    for (; tables->rules_loaded < count; tables->rules_loaded++)
+        rules[tables->rules_loaded] = tables->rules->rules.items[tables->rules_loaded];
+    return true;
+}
+
+static bool has_room_for(const struct tables *tables, const struct rows *rows)
+{
+    return fits(tables->rows_loaded, rows->packed.count,
+                (uint64_t)tables->rows_map.max_entries * ROWS_PER_BLOCK) &&
+           fits(tables->pages_loaded, rows->pages.count, tables->pages_map.max_entries);
+}
+
+// A walk that found its page before may still be searching the rows, which are not reused until
+// it is over.
+static void evict_all(struct tables *tables)
+{
+    hash_map_each(entry, &tables->by_module)
+        unload_pages(tables, entry.value);
+    if (tables->engine->ops->await_walks)
+        tables->engine->ops->await_walks(tables->engine);
+    tables->rows_loaded = 0;
+    tables->evictions++;
+}
+
+// Rules and rows go in before the page that points to them, as they must for a running unwinder.
+static bool load_rows(struct tables *tables, struct loaded_table *table, const struct rows *rows)
+{
+    const uint64_t first_row = tables->rows_loaded;
+    if (rows->packed.count == 0 || !has_room_for(tables, rows) || !load_new_rules(tables))
+        return false;
+    memcpy((uint32_t *)tables->rows_map.elements + first_row, rows->packed.items,
+           rows->packed.count * sizeof(uint32_t));
+    tables->rows_loaded += rows->packed.count;
+
+    vector_each(built, &rows->pages) {
+        const struct page_key key = {built->number, table->id};
+        const struct page page = {(uint32_t)(first_row + built->first), built->count};
+        if (tables->engine->ops->update(tables->engine, &tables->pages_map, &key, &page) != 0)
+            return false;
+        tables->pages_loaded += !hash_map_find(&table->pages, &key.number, sizeof key.number);
+        hash_map_insert(&table->pages, &key.number, sizeof key.number);
+    }
+    return true;
+}
+
+bool tables_load_page(struct tables *tables, struct loaded_table *table, uint64_t address)
+{
+    struct rows *rows = &tables->rows;
+    rows_clear(rows);
+    table_build(table->table, (struct range){address, address + 1}, rows);
+    if (!has_room_for(tables, rows))
+        evict_all(tables);
+    return load_rows(tables, table, rows);
+}
+
+struct error *tables_examine(struct loaded_table *table, uint64_t address)
+{
+    return table_examine(table->table, address);
+}
+
+static uint64_t undescribed_size(const struct rows *rows, const struct module *module)
+{
+    OWNED(vector) struct ranges code = {0};
+    module_instruction_ranges(module, &code);
+    uint64_t total = 0;
+    struct span_iterator iterator = {0};
+    for (struct span span; rows_next_span(rows, &iterator, &span);) {
+        if (span.rule != 0 || span.range.end - span.range.start < LEAST_CODE_GAP)
+            continue;
+        vector_each(range, &code) {
+            const uint64_t start = larger(range->start, span.range.start);
+            total += larger(start, smaller(range->end, span.range.end)) - start;
+        }
+    }
+    return total;
+}
+
+struct error *tables_load_whole(struct tables *tables, struct loaded_table *table)
+{
+    if (table->was_loaded_whole)
+        return NULL;
+    table->was_loaded_whole = true;
+    OWNED(rows) struct rows rows = {.rules = tables->rules};
+    table_build_all(table->table, &rows);
+    const uint64_t undescribed = undescribed_size(&rows, table->module);
+    if (undescribed > 0 && undescribed <= MAX_GAPS_EXAMINED_AHEAD) {
+        TRY(table_examine_all(table->table));
+        rows_clear(&rows);
+        table_build_all(table->table, &rows);
+    }
+    load_rows(tables, table, &rows);
+    return NULL;
+}
+
+bool tables_load_rule(struct tables *tables, const struct rule *rule, uint32_t *index)
+{
+    *index = rule_set_intern(tables->rules, rule);
+    return load_new_rules(tables);
+}
+
+const struct rule *tables_rule(const struct tables *tables, uint32_t index)
+{
+    return index < tables->rules->rules.count ? &tables->rules->rules.items[index] : NULL;
+}
+
+uint64_t tables_evictions(const struct tables *tables)
+{
+    return tables->evictions;
+}
+
+uint32_t tables_next_id(struct tables *tables)
+{
+    return ++tables->last_id;
+}

@@ -1,0 +1,49 @@
+// The unwind tables in an engine's maps: one for each module, shared by all processes that map it.
+//
+// Rows are only ever appended, so an unwinder that is running meanwhile sees old rows or new ones.
+// When there is no room left, all pages are evicted, and those still in use are asked for again.
+
+#pragma once
+
+#include "engine/engine.h"
+#include "table/rules.h"
+
+struct tables;
+struct loaded_table;
+
+// The engine must outlive them.
+MUST_CHECK struct error *tables_new(struct engine *engine, struct tables **out);
+
+void tables_free(struct tables *tables);
+DEFINE_CLEANUP(tables)
+
+struct engine *tables_engine(const struct tables *tables);
+
+// The module's table, with no pages at first. That of a shared module is kept for a while after
+// its last release, for the next process.
+struct loaded_table *tables_acquire(struct tables *tables, struct module *module);
+void tables_release(struct tables *tables, struct loaded_table *table);
+
+// What the unwinder knows it by; never 0, and never used again.
+uint32_t loaded_table_id(const struct loaded_table *table);
+
+// Loads the page of an ELF address. False if it does not fit.
+bool tables_load_page(struct tables *tables, struct loaded_table *table, uint64_t address);
+
+// As table_examine. The page has to be loaded again.
+MUST_CHECK struct error *tables_examine(struct loaded_table *table, uint64_t address);
+
+// The first time for a table, loads all its pages if they fit beside the others.
+MUST_CHECK struct error *tables_load_whole(struct tables *tables, struct loaded_table *table);
+
+// Gives a rule its index in the map. False if that is full.
+bool tables_load_rule(struct tables *tables, const struct rule *rule, uint32_t *index);
+
+// NULL for an index that was never given out.
+const struct rule *tables_rule(const struct tables *tables, uint32_t index);
+
+// How often the rows have been evicted.
+uint64_t tables_evictions(const struct tables *tables);
+
+// For the loaders, whose mappings are told apart by it: a number above all that it gave before.
+uint32_t tables_next_id(struct tables *tables);

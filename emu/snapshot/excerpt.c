@@ -1,0 +1,36 @@
+#include "snapshot/excerpt.h"
+
+static enum capture excerpt_read(struct memory *memory, uint64_t address, void *out, size_t size)
+{
+    struct excerpt *excerpt = (struct excerpt *)memory;
+    vector_each(piece, &excerpt->pieces) {
+        const uint64_t within = address - piece->range.start;
+        if (fits(within, size, piece->range.end - piece->range.start)) {
+            memcpy(out, piece->bytes + within, size);
+            return CAPTURE_PRESENT;
+        }
+    }
+    if (excerpt->beneath &&
+        excerpt->beneath->read(excerpt->beneath, address, out, size) == CAPTURE_PRESENT)
+        return CAPTURE_PRESENT;
+    const struct region *region = snapshot_region_at(excerpt->snapshot, address);
+    return region && !(region->access & PF_W) ? CAPTURE_OMITTED : CAPTURE_LOST;
+}
+
+static void excerpt_free(struct memory *memory)
+{
+    struct excerpt *excerpt = (struct excerpt *)memory;
+    if (excerpt->beneath)
+        excerpt->beneath->free(excerpt->beneath);
+    free(excerpt->pieces.items);
+    free(excerpt);
+}
+
+struct excerpt *excerpt_new(struct snapshot *snapshot)
+{
+    struct excerpt *excerpt = NEW(struct excerpt);
+    *excerpt = (struct excerpt){{excerpt_read, excerpt_free}, .snapshot = snapshot};
+    snapshot->memory = &excerpt->memory;
+    snapshot->is_live = true;
+    return excerpt;
+}
