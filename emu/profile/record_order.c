@@ -1,0 +1,64 @@
+#include "profile/record_order.h"
+
+#include "base/range.h"
+
+struct held_record {
+    uint64_t time;
+    uint64_t origin;
+    size_t offset; // In its round.
+    size_t size;
+    uint32_t tag;
+    uint8_t round;
+};
+
+void record_order_cleanup(struct record_order *order)
+{
+    vector_cleanup(&order->held);
+    vector_cleanup(&order->rounds[0]);
+    vector_cleanup(&order->rounds[1]);
+}
+
+void record_order_add(struct record_order *order, uint64_t time, struct reader record, uint32_t tag)
+{
+    struct buffer *bytes = &order->rounds[order->round];
+    vector_push(&order->held, (struct held_record){time, record.origin, bytes->count, record.size,
+                                                   tag, order->round});
+    buffer_append(bytes, record.bytes, record.size);
+    order->newest = larger(order->newest, time);
+    order->late += time && time < order->released;
+}
+
+size_t record_order_round_size(const struct record_order *order)
+{
+    return order->rounds[order->round].count + order->held.count * sizeof *order->held.items;
+}
+
+struct error *record_order_end_round(struct record_order *order, record_handler *handle,
+                                     void *context)
+{
+    vector_sort_by_key(&order->held);
+    const size_t ready = vector_rank(&order->held, order->settled);
+    struct error *error = NULL;
+    for (size_t i = 0; i < ready && !error; i++) {
+        const struct held_record *held = &order->held.items[i];
+        const uint8_t *bytes = order->rounds[held->round].items + held->offset;
+        order->released = larger(order->released, held->time);
+        error = handle(context, reader_of(bytes, held->size, held->origin), held->tag);
+    }
+    order->held.count -= ready;
+    if (ready)
+        memmove(order->held.items, order->held.items + ready,
+                order->held.count * sizeof *order->held.items);
+
+    // That was all of the round before, so its room is free.
+    order->round ^= 1;
+    order->rounds[order->round].count = 0;
+    order->settled = order->newest;
+    return error;
+}
+
+struct error *record_order_drain(struct record_order *order, record_handler *handle, void *context)
+{
+    order->settled = order->newest;
+    return record_order_end_round(order, handle, context);
+}
