@@ -61,6 +61,7 @@
            "native, vm or kernel; test also takes all")                                            \
     OPTION(OBJECT, "object", 0, TEXT, run.engine.object, "FILE",                                   \
            "another build of the BPF object, for vm or kernel")                                    \
+    OPTION(FORMAT, "format", 0, TEXT, format, "NAME", "folded (the default), svg or json")         \
     OPTION(JSON, "json", 0, FLAG, json, NULL, "print the result as JSON")                          \
     OPTION(HELP, "help", 'h', FLAG, help, NULL, "show this help")
 
@@ -74,6 +75,7 @@ enum option_id {
 #define ENGINE_OPTIONS OPTION_ENGINE, OPTION_OBJECT
 #define MODULE_OPTIONS OPTION_EXE, OPTION_SYSROOT, OPTION_MODULE_DIR
 #define STORE_OPTIONS OPTION_STORE, OPTION_REMOTE, OPTION_OFFLINE
+#define PROFILE_OUTPUT_OPTIONS OPTION_FORMAT, OPTION_JSON, OPTION_OUTPUT, OPTION_NO_NAMES
 
 // What was not given is zero. A NUMBER is at least 1.
 struct options {
@@ -81,6 +83,7 @@ struct options {
     struct run_options run;
     const char *core;
     const char *output;
+    const char *format;
     const char *description;
     const char *checked_by;
     const char *write_costs;

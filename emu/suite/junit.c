@@ -1,47 +1,12 @@
 #include "suite/junit.h"
 
+#include "base/escape.h"
 #include "base/text.h"
-
-static const struct escape {
-    const char *text;
-    const char *spelling;
-} escapes[] = {
-    {"&", "&amp;"},
-    {"<", "&lt;"},
-    {">", "&gt;"},
-    {"\"", "&quot;"},
-    // U+FFFE and U+FFFF are sound UTF-8, but not characters to XML 1.0 (section 2.2).
-    {"\xef\xbf\xbe", "\\xef\\xbf\\xbe"},
-    {"\xef\xbf\xbf", "\\xef\\xbf\\xbf"},
-};
-
-static const struct escape *escape_at(const char *text)
-{
-    for (size_t i = 0; i < COUNT_OF(escapes); i++) {
-        if (text_starts_with(text, escapes[i].text))
-            return &escapes[i];
-    }
-    return NULL;
-}
-
-static void append_text(struct buffer *xml, const char *text)
-{
-    OWNED(heap) char *printable = text_printable(text);
-    for (const char *next = printable; *next;) {
-        const struct escape *escape = escape_at(next);
-        if (escape) {
-            buffer_print(xml, "%s", escape->spelling);
-            next += strlen(escape->text);
-        } else {
-            vector_push(xml, (uint8_t)*next++);
-        }
-    }
-}
 
 static void append_attribute(struct buffer *xml, const char *name, const char *value)
 {
     buffer_print(xml, " %s=\"", name);
-    append_text(xml, value);
+    escape_xml(xml, value);
     buffer_print(xml, "\"");
 }
 
@@ -56,7 +21,7 @@ static void append_diff(struct buffer *xml, const struct diff *diff)
         OWNED(heap)
         char *text = format("%c %2zu  %s%s%s", line->mark, line->index, line->text,
                             line->name ? "   " : "", line->name ? line->name : "");
-        append_text(xml, text);
+        escape_xml(xml, text);
         buffer_print(xml, "\n");
     }
 }
@@ -81,7 +46,7 @@ static void append_outcome(struct buffer *xml, const struct run *run)
     vector_each(diff, &run->diffs)
         append_diff(xml, diff);
     vector_each(remark, &run->remarks) {
-        append_text(xml, *remark);
+        escape_xml(xml, *remark);
         buffer_print(xml, "\n");
     }
     buffer_print(xml, "</%s>\n", elements[run->verdict]);

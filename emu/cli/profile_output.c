@@ -1,0 +1,138 @@
+#include "cli/profile_output.h"
+
+#include <sys/stat.h>
+
+#include "cli/outlet.h"
+#include "cli/print.h"
+#include "profile/folded.h"
+#include "profile/profile_json.h"
+
+struct profile_output {
+    const struct profile_format *format;
+    char *title;
+    char *unit;
+    struct outlet *outlet;
+    struct summary summary;
+    struct stack_counts *counts;
+    struct profile_json json;
+};
+
+static void count_stack(struct profile_output *output, const struct sample *sample)
+{
+    stack_counts_add(output->counts, sample);
+}
+
+static struct error *finish_folded(struct profile_output *output,
+                                   const struct profile_losses *losses)
+{
+    (void)losses;
+    OWNED(vector) struct counted_stacks stacks = {0};
+    stack_counts_list(output->counts, &stacks);
+    vector_each(stack, &stacks) {
+        folded_append_line(stack, &output->outlet->pending);
+        TRY(outlet_drain(output->outlet));
+    }
+    return NULL;
+}
+
+static void add_json(struct profile_output *output, const struct sample *sample)
+{
+    profile_json_add(&output->json, sample, &output->outlet->pending);
+}
+
+static struct error *finish_json(struct profile_output *output, const struct profile_losses *losses)
+{
+    profile_json_finish(&output->json, output->unit, &output->summary, losses,
+                        &output->outlet->pending);
+    return NULL;
+}
+
+static const struct profile_format {
+    const char *name;
+    void (*add)(struct profile_output *output, const struct sample *sample);
+    struct error *(*finish)(struct profile_output *output, const struct profile_losses *losses);
+} formats[] = {
+    {"folded", count_stack, finish_folded},
+    {"json", add_json, finish_json},
+};
+
+static struct error *choose_format(const struct options *options, const char *command,
+                                   const char *other_format, const struct profile_format **out)
+{
+    const char *usual = options->json ? "json" : "folded";
+    const char *name = options->format ? options->format : usual;
+    if (options->json && strcmp(name, "json") != 0)
+        return usage_error(command, "--json and --format %s contradict each other", name);
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (strcmp(formats[i].name, name) == 0) {
+            *out = &formats[i];
+            return NULL;
+        }
+    }
+    return usage_error(command, "--format takes folded, svg%s%s, not '%s'",
+                       other_format ? ", json or " : " or ", other_format ? other_format : "json",
+                       name);
+}
+
+// The first operand is the recording, or the program to record.
+static struct error *spare_operand(const struct options *options)
+{
+    struct stat operand;
+    struct stat output;
+    if (options->output && options->operands.count && stat(options->output, &output) == 0 &&
+        stat(options->operands.items[0], &operand) == 0 && S_ISREG(output.st_mode) &&
+        output.st_dev == operand.st_dev && output.st_ino == operand.st_ino)
+        return error_new("%s: the output would replace the input", options->output);
+    return NULL;
+}
+
+struct error *profile_output_open(const struct options *options, const char *command,
+                                  const char *title, const char *unit, const char *other_format,
+                                  struct profile_output **out)
+{
+    OWNED(profile_output) struct profile_output *output = NEW(struct profile_output);
+    TRY(choose_format(options, command, other_format, &output->format));
+    TRY(spare_operand(options));
+    TRY(outlet_open(options->output, &output->outlet));
+    output->title = copy_text(title);
+    output->unit = copy_text(unit);
+    output->counts = stack_counts_new(!options->no_names);
+    output->json.with_names = !options->no_names;
+    *out = TAKE(output);
+    return NULL;
+}
+
+struct error *profile_output_add(void *context, const struct sample *sample)
+{
+    struct profile_output *output = context;
+    summary_add(&output->summary, sample);
+    output->format->add(output, sample);
+    return outlet_drain(output->outlet);
+}
+
+struct error *profile_output_finish(struct profile_output *output,
+                                    const struct profile_losses *losses)
+{
+    summary_sort(&output->summary);
+    TRY(output->format->finish(output, losses));
+    TRY(outlet_finish(output->outlet));
+
+    OWNED(strings) struct strings lines = {0};
+    summary_describe(&output->summary, losses, &lines);
+    vector_each(line, &lines)
+        print_note("%s", *line);
+    return NULL;
+}
+
+void profile_output_free(struct profile_output *output)
+{
+    if (!output)
+        return;
+    free(output->title);
+    free(output->unit);
+    outlet_free(output->outlet);
+    summary_cleanup(&output->summary);
+    stack_counts_free(output->counts);
+    profile_json_cleanup(&output->json);
+    free(output);
+}

@@ -1,0 +1,27 @@
+// The names of the running kernel's functions, from /proc/kallsyms.
+
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/alloc.h"
+
+#define KALLSYMS_PATH "/proc/kallsyms"
+
+struct kernel_names;
+
+// Nothing is read until a name is wanted. A file that is unreadable, or that hides its addresses
+// (kernel.kptr_restrict), gives no names.
+struct kernel_names *kernel_names_new(const char *path);
+
+// Whether the kernel has this symbol at this address, as perf records of _text. That tells boots
+// apart if the kernel's place is random; without KASLR, compare the release or build id as well.
+// It reads the file only as far as the symbol.
+bool kernel_names_match(const struct kernel_names *names, const char *symbol, uint64_t address);
+
+// The function of frame `index` in a call chain, leaf first. It lasts as long as `names`.
+// NULL if there is none, or if `names` is NULL.
+const char *kernel_frame_name(struct kernel_names *names, const uint64_t *chain, size_t index);
+
+void kernel_names_free(struct kernel_names *names);
+DEFINE_CLEANUP(kernel_names)
