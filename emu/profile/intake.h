@@ -1,0 +1,30 @@
+// The bytes of a recording as they come in, from a file or a pipe, through a small window.
+
+#pragma once
+
+#include "base/reader.h"
+#include "base/vector.h"
+
+struct intake {
+    int descriptor;    // Owned.
+    uint64_t position; // Of the next byte.
+    struct buffer window;
+    size_t start; // Of the next byte, in the window.
+};
+
+void intake_cleanup(struct intake *intake);
+
+// Waits for the next `size` bytes, and gives fewer only at the end. They last until the next call.
+MUST_CHECK struct error *intake_peek(struct intake *intake, size_t size, struct reader *out);
+
+// Steps over bytes. Past the end, the error has the code ENODATA.
+MUST_CHECK struct error *intake_skip(struct intake *intake, uint64_t size);
+
+// Whether it is a regular file, read from its start. Anything else may keep its reader waiting.
+bool intake_is_file(const struct intake *intake);
+
+// Makes it such a file, by copying it to $TMPDIR if need be. Nothing must have been stepped over.
+MUST_CHECK struct error *intake_make_file(struct intake *intake);
+
+// For a file only. The position may be past the end.
+MUST_CHECK struct error *intake_seek(struct intake *intake, uint64_t position);
