@@ -23,20 +23,20 @@ INLINE enum end find_mapping(struct walk *walk, uint64_t address)
     return END_NONE;
 }
 
-// Sets walk->page.
-INLINE bool find_page(struct walk *walk, uint64_t elf_address)
+// NULL if it is not loaded.
+INLINE const struct page *find_page(struct walk *walk, uint64_t elf_address)
 {
     const struct page_key key = {elf_address >> PAGE_BITS, walk->mapping.table};
-    if (key.number == walk->page_key.number && key.table == walk->page_key.table)
-        return true;
+    struct recent_page *recent = &walk->recent_pages[(key.number + key.table) % RECENT_PAGES];
+    if (key.number == recent->key.number && key.table == recent->key.table)
+        return &recent->page;
 
     walk->counts[COUNTER_PAGE_LOOKUPS]++;
     const struct page *page = bpf_map_lookup_elem(&pages, &key);
     if (!page)
-        return false;
-    walk->page_key = key;
-    walk->page = *page;
-    return true;
+        return NULL;
+    *recent = (struct recent_page){key, *page};
+    return &recent->page;
 }
 
 INLINE const uint32_t *row_at(uint32_t index)
@@ -47,19 +47,19 @@ INLINE const uint32_t *row_at(uint32_t index)
 }
 
 // Sets walk->rule, row_address and row_ends for an address in walk->mapping.
-FUNCTION enum end find_row(struct walk *walk, uint64_t address)
+INLINE enum end find_row(struct walk *walk, uint64_t address)
 {
-    REQUIRE(walk, END_CORRUPT_TABLE);
     const uint64_t elf_address = address - walk->mapping.bias;
-    if (!find_page(walk, elf_address))
+    const struct page *page = find_page(walk, elf_address);
+    if (!page)
         return request(walk, REQUEST_PAGE, address);
 
     // The last row that starts at or before the offset. Halving the count whichever way the
     // comparison goes leaves no branch to mispredict, and one path for the verifier.
     const uint32_t offset = (uint32_t)(elf_address % PAGE_SPAN);
     const uint64_t past = (uint64_t)(offset + 1) << RULE_BITS;
-    uint32_t index = walk->page.first_row;
-    uint32_t count = walk->page.row_count;
+    uint32_t index = page->first_row;
+    uint32_t count = page->row_count;
     for (uint32_t i = 0; i < PAGE_BITS && count > 1; i++) {
         const uint32_t half = count / 2;
         const uint32_t *middle = row_at(index + half);
@@ -72,7 +72,7 @@ FUNCTION enum end find_row(struct walk *walk, uint64_t address)
 
     const uint32_t *row = row_at(index);
     REQUIRE(row, END_CORRUPT_TABLE);
-    const bool is_last = index + 1 == walk->page.first_row + walk->page.row_count;
+    const bool is_last = index + 1 == page->first_row + page->row_count;
     const uint32_t *next = is_last ? NULL : row_at(index + 1);
     walk->rule = row_rule(*row);
     walk->row_address = elf_address - offset + row_offset(*row);
@@ -80,6 +80,22 @@ FUNCTION enum end find_row(struct walk *walk, uint64_t address)
     if (walk->rule == 0)
         return request(walk, REQUEST_GAP, address);
     return END_NONE;
+}
+
+// The byte before a return address is part of the call, unless there was no call: a handler returns
+// to the first byte of its trampoline, whatever function lies before that.
+FUNCTION enum end prefer_row_returned_to(struct walk *walk, uint64_t return_address)
+{
+    REQUIRE(walk, END_CORRUPT_TABLE);
+    const uint32_t rule_before = walk->rule;
+    const uint64_t row_before = walk->row_address;
+    const enum end end = find_row(walk, return_address);
+    const struct rule *rule = array_element(&rules, walk->rule);
+    if (rule && !(rule->flags & RULE_RETURNED_TO)) {
+        walk->rule = rule_before;
+        walk->row_address = row_before;
+    }
+    return end;
 }
 
 // Sets walk->rule for the frame in hand, whose address is in walk->mapping.
@@ -90,19 +106,8 @@ INLINE enum end find_rule(struct walk *walk, uint64_t address)
         walk->row_address = 0;
         return END_NONE;
     }
-    enum end end = find_row(walk, address);
+    const enum end end = find_row(walk, address);
     if (end || walk->exact || !walk->row_ends || address == walk->mapping.last)
         return end;
-
-    // The byte before a return address is part of the call, unless there was no call: a handler
-    // returns to the first byte of its trampoline, whatever function lies before that.
-    const uint32_t rule_before = walk->rule;
-    const uint64_t row_before = walk->row_address;
-    end = find_row(walk, address + 1);
-    const struct rule *rule = array_element(&rules, walk->rule);
-    if (rule && !(rule->flags & RULE_RETURNED_TO)) {
-        walk->rule = rule_before;
-        walk->row_address = row_before;
-    }
-    return end;
+    return prefer_row_returned_to(walk, address + 1);
 }

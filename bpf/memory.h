@@ -43,8 +43,8 @@ INLINE bool read_process(struct walk *walk, void *out, uint32_t size, uint64_t a
     return !failed;
 }
 
-// Reads 8 bytes into walk->word, and returns whether it could.
-FUNCTION int read_word(struct walk *walk, uint64_t address)
+// As read_word, for a word that the window does not hold.
+FUNCTION int fetch_word(struct walk *walk, uint64_t address)
 {
     REQUIRE(walk, false);
 
@@ -65,15 +65,27 @@ FUNCTION int read_word(struct walk *walk, uint64_t address)
         if (!succeeded)
             walk->trace.fault = address;
     }
+    return succeeded;
+}
+
+// Reads 8 bytes into walk->word, and returns whether it could.
+INLINE bool read_word(struct walk *walk, uint64_t address)
+{
+    bool succeeded = true;
+    if ((address & ~(WINDOW_SIZE - sizeof(uint64_t))) == walk->window_address &&
+        walk->window_readable)
+        walk->word = walk->window[address / sizeof(uint64_t) % WINDOW_WORDS];
+    else
+        succeeded = fetch_word(walk, address);
     explain_read(walk, address, succeeded);
     return succeeded;
 }
 
 // Puts a register of the frame in hand into walk->word. A saved register is read only now, so a
 // slot that no rule needs costs nothing and cannot stop the walk.
-FUNCTION enum end load_register(struct walk *walk, uint64_t number)
+INLINE enum end load_register(struct walk *walk, uint64_t number)
 {
-    REQUIRE(walk, END_CORRUPT_TABLE);
+    OPAQUE(number);
     if (number >= MAX_REGISTERS)
         return END_CORRUPT_TABLE;
 

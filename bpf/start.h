@@ -64,8 +64,9 @@ INLINE enum end start(struct walk *walk, const void *context)
     // Values that match no address, table or window.
     walk->mapping.first = 1;
     walk->mapping.last = 0;
-    walk->page_key.table = 0;
-    walk->window_address = 1;
+    for (uint32_t i = 0; i < RECENT_PAGES; i++)
+        walk->recent_pages[i].key.table = 0;
+    walk->window_address = sizeof(uint64_t);
 
     return config.replay ? start_from_replay(walk) : start_from_sample(walk, context);
 }

@@ -21,10 +21,8 @@ INLINE uint64_t displace(uint64_t address, int32_t offset)
 }
 
 // Sets walk->cfa.
-FUNCTION enum end find_cfa(struct walk *walk, const struct cfa *cfa)
+INLINE enum end find_cfa(struct walk *walk, const struct cfa *cfa)
 {
-    REQUIRE(walk, END_CORRUPT_TABLE);
-    REQUIRE(cfa, END_CORRUPT_TABLE);
     TRY(load_register(walk, cfa->base));
     walk->cfa = displace(walk->word, cfa->offset);
 
@@ -65,11 +63,8 @@ INLINE enum end locate(struct walk *walk, const struct location *location)
 
 // Replaces all registers but the program counter with the caller's. One that cannot be located
 // becomes unknown, which matters only if a later rule needs it.
-FUNCTION enum end restore_saved(struct walk *walk, const struct rule *rule)
+INLINE enum end restore_saved(struct walk *walk, const struct rule *rule)
 {
-    REQUIRE(walk, END_CORRUPT_TABLE);
-    REQUIRE(rule, END_CORRUPT_TABLE);
-
     uint64_t listed = 0;
     uint64_t located = 0;
     uint64_t in_slots = 0;
@@ -147,10 +142,8 @@ INLINE enum end restore_caller(struct walk *walk, const struct rule *rule)
     return made_progress(walk, rule, callee_sp, callee_pc) ? END_NONE : END_STACK_LOOP;
 }
 
-FUNCTION enum end apply_rule(struct walk *walk, const struct rule *rule)
+INLINE enum end apply_rule(struct walk *walk, const struct rule *rule)
 {
-    REQUIRE(walk, END_CORRUPT_TABLE);
-    REQUIRE(rule, END_CORRUPT_TABLE);
     if (rule->kind != RULE_STEP)
         return rule->end != END_NONE && rule->end < END_COUNT ? rule->end : END_CORRUPT_TABLE;
 

@@ -35,7 +35,8 @@ FUNCTION enum end unwind_frame(struct walk *walk)
 
     TRY(find_rule(walk, address));
     const struct rule *rule = array_element(&rules, walk->rule);
-    if (rule && rule->flags & RULE_SIGCONTEXT)
+    REQUIRE(rule, END_CORRUPT_TABLE);
+    if (rule->flags & RULE_SIGCONTEXT)
         frame->flags |= FRAME_TRAMPOLINE;
     explain_rule(walk, frame);
     if (!walk->mapping.is_code && !arrived_by_call(walk))

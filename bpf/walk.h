@@ -4,10 +4,18 @@
 
 #include "platform.h"
 
-// A read of 512 bytes costs the kernel little more than one of 8. Windows are aligned to their
+// A read of 1 KiB costs the kernel little more than one of 8. Windows are aligned to their
 // size, so none crosses a page.
-#define WINDOW_WORDS 64
+#define WINDOW_WORDS 128
 #define WINDOW_SIZE (WINDOW_WORDS * sizeof(uint64_t))
+
+// A stack goes back and forth between a few pages of tables.
+#define RECENT_PAGES 8
+
+struct recent_page {
+    struct page_key key;
+    struct page page;
+};
 
 struct walk {
     struct registers registers; // Those of the frame in hand.
@@ -27,8 +35,7 @@ struct walk {
 
     // Neighbouring frames mostly share these.
     struct mapping mapping;
-    struct page_key page_key;
-    struct page page;
+    struct recent_page recent_pages[RECENT_PAGES];
     uint64_t window_address;
     bool window_readable;
     uint64_t window[WINDOW_WORDS];

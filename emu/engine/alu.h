@@ -7,16 +7,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define HOT static inline __attribute__((always_inline))
+
 // BPF_LD | BPF_DW | BPF_IMM, of which two are 0.
 #define OPCODE_WIDE_LOAD BPF_DW
 
-static inline uint64_t sign_extend(uint64_t value, uint32_t bits)
+HOT uint64_t sign_extend(uint64_t value, uint32_t bits)
 {
     return (uint64_t)((int64_t)(value << (64 - bits)) >> (64 - bits));
 }
 
 // Division by zero gives 0, and the remainder is then the dividend.
-static inline uint64_t alu_divide(uint64_t a, uint64_t b, bool is_signed, bool wants_remainder)
+HOT uint64_t alu_divide(uint64_t a, uint64_t b, bool is_signed, bool wants_remainder)
 {
     if (b == 0)
         return wants_remainder ? a : 0;
@@ -28,7 +30,7 @@ static inline uint64_t alu_divide(uint64_t a, uint64_t b, bool is_signed, bool w
 }
 
 // This machine is little-endian, so converting to that only cuts.
-static inline bool alu_swap(const struct bpf_insn *insn, uint64_t *value)
+HOT bool alu_swap(const struct bpf_insn *insn, uint64_t *value)
 {
     if (insn->imm != 16 && insn->imm != 32 && insn->imm != 64)
         return false;
@@ -39,8 +41,7 @@ static inline bool alu_swap(const struct bpf_insn *insn, uint64_t *value)
 }
 
 // `width` is 32 or 64. Returns false for an instruction that does not exist.
-static inline bool alu_compute(const struct bpf_insn *insn, uint32_t width, uint64_t *to,
-                               uint64_t b)
+HOT bool alu_compute(const struct bpf_insn *insn, uint32_t width, uint64_t *to, uint64_t b)
 {
     const uint64_t mask = UINT64_MAX >> (64 - width);
     const uint32_t shift = (uint32_t)b & (width - 1);
@@ -99,7 +100,7 @@ static inline bool alu_compute(const struct bpf_insn *insn, uint32_t width, uint
 }
 
 // 1 if the jump is taken, 0 if not, and -1 for one that does not exist.
-static inline int alu_test(uint8_t operation, uint32_t width, uint64_t a, uint64_t b)
+HOT int alu_test(uint8_t operation, uint32_t width, uint64_t a, uint64_t b)
 {
     // Extending both keeps their order, signed or not.
     a = sign_extend(a, width);

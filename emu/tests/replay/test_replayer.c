@@ -37,9 +37,9 @@ static void a_fault_stops_the_walk_only_if_a_wanted_word_covers_it(void **state)
         const char *expected;
         size_t failed_reads;
     } faults[] = {
-        {STACK(0), "1004 read_failed", 2},     {STACK(7), "1004 read_failed", 2},
-        {STACK(8), "1004 c004 complete", 1},   {STACK(511), "1004 c004 complete", 1},
-        {STACK(512), "1004 c004 complete", 0},
+        {STACK(0), "1004 read_failed", 2},      {STACK(7), "1004 read_failed", 2},
+        {STACK(8), "1004 c004 complete", 1},    {STACK(1023), "1004 c004 complete", 1},
+        {STACK(1024), "1004 c004 complete", 0},
     };
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
         OWNED(scene) struct scene *scene = scene_new(&two_frames);
