@@ -16,6 +16,10 @@ add_dependencies(corewind_emu corewind_bpf_objects)
 set_source_files_properties(engine/object.c PROPERTIES
     OBJECT_DEPENDS "${COREWIND_BPF_OBJECTS}"
     COMPILE_OPTIONS "-Wa,-I${PROJECT_BINARY_DIR}/bpf")
+set(flame_graph ${CMAKE_CURRENT_SOURCE_DIR}/profile/flame_graph)
+set_source_files_properties(${flame_graph}.c PROPERTIES
+    OBJECT_DEPENDS "${flame_graph}.css;${flame_graph}.js"
+    COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}/profile")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(corewind ${cli_sources})

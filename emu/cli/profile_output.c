@@ -4,6 +4,7 @@
 
 #include "cli/outlet.h"
 #include "cli/print.h"
+#include "profile/flame_graph.h"
 #include "profile/folded.h"
 #include "profile/profile_json.h"
 
@@ -35,6 +36,15 @@ static struct error *finish_folded(struct profile_output *output,
     return NULL;
 }
 
+static struct error *finish_svg(struct profile_output *output, const struct profile_losses *losses)
+{
+    (void)losses;
+    OWNED(vector) struct counted_stacks stacks = {0};
+    stack_counts_list(output->counts, &stacks);
+    flame_graph_append(&stacks, output->title, output->unit, &output->outlet->pending);
+    return NULL;
+}
+
 static void add_json(struct profile_output *output, const struct sample *sample)
 {
     profile_json_add(&output->json, sample, &output->outlet->pending);
@@ -53,6 +63,7 @@ static const struct profile_format {
     struct error *(*finish)(struct profile_output *output, const struct profile_losses *losses);
 } formats[] = {
     {"folded", count_stack, finish_folded},
+    {"svg", count_stack, finish_svg},
     {"json", add_json, finish_json},
 };
 

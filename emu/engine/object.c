@@ -1,12 +1,6 @@
 #include "engine/object.h"
 
-// The build tells the assembler where to look for the files.
-#define EMBED(name, file)                                                        \
-    __asm__(".pushsection .rodata\n"                                             \
-            ".balign 8\n" #name "_start: .incbin \"" file "\"\n" #name "_end:\n" \
-            ".popsection");                                                      \
-    extern const uint8_t name##_start[] __attribute__((visibility("hidden")));   \
-    extern const uint8_t name##_end[] __attribute__((visibility("hidden")))
+#include "base/embed.h"
 
 EMBED(amd64_object, "unwinder.amd64.bpf.o");
 EMBED(arm64_object, "unwinder.arm64.bpf.o");
