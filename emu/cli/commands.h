@@ -13,6 +13,7 @@
     COMMAND(export)       \
     COMMAND(import)       \
     COMMAND(store)        \
+    COMMAND(samples)      \
     COMMAND(sweep)        \
     COMMAND(verify)       \
     COMMAND(table)        \

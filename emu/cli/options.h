@@ -8,6 +8,8 @@
 #define OPTIONS(OPTION)                                                                            \
     OPTION(CORE, "core", 0, TEXT, core, "FILE", "the core to make the case from")                  \
     OPTION(PID, "pid", 'p', NUMBER, pid, "N", "stop a running process briefly and take its core")  \
+    OPTION(INPUT, "input", 'i', TEXT, input, "FILE", "what to read, in place of the operand")      \
+    OPTION(MODE, "mode", 'm', TEXT, mode, "NAME", "for a sysprof filter: none, passthru or naive") \
     OPTION(OUTPUT, "output", 'o', TEXT, output, "FILE", "where to write")                          \
     OPTION(DESCRIPTION, "description", 0, TEXT, description, "TEXT", "what the case is about")     \
     OPTION(CHECKED_BY, "checked-by", 0, TEXT, checked_by, "TEXT",                                  \
@@ -82,6 +84,8 @@ struct options {
     struct strings operands;
     struct run_options run;
     const char *core;
+    const char *input;
+    const char *mode;
     const char *output;
     const char *format;
     const char *description;

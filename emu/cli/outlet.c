@@ -45,7 +45,7 @@ struct error *outlet_open(const char *path, struct outlet **out)
     return NULL;
 }
 
-static struct error *write_pending(struct outlet *outlet)
+struct error *outlet_flush(struct outlet *outlet)
 {
     struct buffer *pending = &outlet->pending;
     for (size_t done = 0; done < pending->count;) {
@@ -61,12 +61,12 @@ static struct error *write_pending(struct outlet *outlet)
 
 struct error *outlet_drain(struct outlet *outlet)
 {
-    return outlet->pending.count < WORTH_WRITING ? NULL : write_pending(outlet);
+    return outlet->pending.count < WORTH_WRITING ? NULL : outlet_flush(outlet);
 }
 
 struct error *outlet_finish(struct outlet *outlet)
 {
-    TRY(write_pending(outlet));
+    TRY(outlet_flush(outlet));
     return outlet->draft ? draft_publish(outlet->draft, IF_EXISTS_REPLACE) : NULL;
 }
 

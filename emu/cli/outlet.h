@@ -18,6 +18,9 @@ MUST_CHECK struct error *outlet_open(const char *path, struct outlet **out);
 // Writes what is pending, if that is enough to be worth a system call.
 MUST_CHECK struct error *outlet_drain(struct outlet *outlet);
 
+// Writes what is pending, for a reader that is waiting.
+MUST_CHECK struct error *outlet_flush(struct outlet *outlet);
+
 // Writes the rest, and gives a file its name.
 MUST_CHECK struct error *outlet_finish(struct outlet *outlet);
 

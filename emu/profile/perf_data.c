@@ -1,11 +1,14 @@
 #include "profile/perf_data.h"
 
 #include <inttypes.h>
+#include <sys/utsname.h>
 #include <zstd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "profile/record_order.h"
 
+#define KERNEL_PATH "[kernel.kallsyms]"
 #define HEADER_SIZE sizeof(struct perf_event_header)
 #define UNPACKED_PIECE (32 * MEMORY_PAGE)
 
@@ -56,9 +59,32 @@ const struct perf_header *perf_data_header(const struct perf_data *data)
     return &data->header;
 }
 
-uint64_t perf_data_kernel_text(const struct perf_data *data)
+// The kernel's notes hold its build id.
+static bool may_be_this_build(const char *build_id)
 {
-    return data->kernel_text;
+    OWNED(vector) struct buffer notes = {0};
+    if (!build_id || failed(read_whole_file("/sys/kernel/notes", &notes)))
+        return true;
+    OWNED(heap) char *hex = allocate(notes.count + 1, 2);
+    text_hex(notes.items, notes.count, hex);
+    return strstr(hex, build_id) != NULL;
+}
+
+struct kernel_names *perf_data_kernel_names(const struct perf_data *data)
+{
+    const struct perf_header *header = &data->header;
+    struct utsname host;
+    if (!data->kernel_text || !header->kernel_release || uname(&host) != 0 ||
+        strcmp(host.release, header->kernel_release) != 0 ||
+        !may_be_this_build(perf_header_build_id(header, KERNEL_PATH)))
+        return NULL;
+    OWNED(kernel_names) struct kernel_names *names = kernel_names_new(KALLSYMS_PATH);
+    return kernel_names_match(names, "_text", data->kernel_text) ? TAKE(names) : NULL;
+}
+
+uint64_t perf_data_late_records(const struct perf_data *data)
+{
+    return data->order.late;
 }
 
 static uint32_t type_of(struct reader record)
@@ -79,7 +105,7 @@ static struct error *deliver(void *context, struct reader record, uint32_t index
     TRY(perf_record_decode(record, &kind->attr, data->header.arch, &data->decoded));
     if (!data->decoded.is_event) {
         if (type_of(record) == PERF_RECORD_MMAP || type_of(record) == PERF_RECORD_MMAP2) {
-            if (strcmp(event->map.path, "[kernel.kallsyms]_text") == 0)
+            if (strcmp(event->map.path, KERNEL_PATH "_text") == 0)
                 data->kernel_text = event->map.offset;
         }
         return NULL;
@@ -228,25 +254,23 @@ struct error *perf_data_open(struct intake *intake, struct perf_data **out)
     return NULL;
 }
 
-static void list_flaws(const struct perf_data *data, struct strings *flaws)
+static char *what_is_missing(const struct perf_data *data)
 {
     const struct perf_header *header = &data->header;
     const char *also = header->lacks_features ? ", and its table of build ids is lost" : "";
     if (header->is_unfinished)
-        vector_push(flaws, format("perf did not finish it: samples may be missing%s", also));
-    else if (data->is_cut_off || data->unpacked.count)
-        vector_push(flaws, format("it is cut off: the samples after byte %" PRIu64 " are missing%s",
-                                  data->intake->position, also));
-    else if (header->lacks_features)
-        vector_push(flaws, copy_text("it is cut off after the last sample: build ids and the names "
-                                     "of events may be missing"));
-    if (data->order.late)
-        vector_push(flaws, format("%" PRIu64 " record%s came too late to be put in time order",
-                                  data->order.late, plural(data->order.late)));
+        return format("perf did not finish it: samples may be missing%s", also);
+    if (data->is_cut_off || data->unpacked.count)
+        return format("it is cut off: the samples after byte %" PRIu64 " are missing%s",
+                      data->intake->position, also);
+    if (header->lacks_features)
+        return copy_text("it is cut off after the last sample: build ids and the names of events "
+                         "may be missing");
+    return NULL;
 }
 
 struct error *perf_data_read(struct perf_data *data, event_handler *handle, void *context,
-                             struct strings *flaws)
+                             char **missing)
 {
     data->handle = handle;
     data->context = context;
@@ -260,7 +284,7 @@ struct error *perf_data_read(struct perf_data *data, event_handler *handle, void
         TRY(step_over(data, record));
     }
     TRY(record_order_drain(&data->order, deliver, data));
-    list_flaws(data, flaws);
+    *missing = what_is_missing(data);
     if (data->lost_in_all <= data->lost_so_far)
         return NULL;
     const struct event rest = {.kind = EVENT_LOST,

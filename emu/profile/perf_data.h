@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "profile/kernel_names.h"
 #include "profile/perf_header.h"
 
 // A recording that marks no rounds is put in order in pieces of this size.
@@ -18,10 +19,14 @@ DEFINE_CLEANUP(perf_data)
 
 const struct perf_header *perf_data_header(const struct perf_data *data);
 
-// Where the kernel's code began, as far as has been read; 0 if the recording does not say.
-uint64_t perf_data_kernel_text(const struct perf_data *data);
+// Once a sample has been read: the names of the kernel's functions, if that kernel is the one that
+// runs now, and at the same address. Else NULL. The caller owns them.
+struct kernel_names *perf_data_kernel_names(const struct perf_data *data);
 
-// Reads to the end. A recording that is cut off is no error: it gives what it has, and appends to
-// `flaws`.
+// How many records came after newer ones had been handed on, as far as has been read.
+uint64_t perf_data_late_records(const struct perf_data *data);
+
+// Reads to the end. A recording that is cut off is no error: it gives what it has, and `missing`
+// then says what it lacks. The caller frees that.
 MUST_CHECK struct error *perf_data_read(struct perf_data *data, event_handler *handle,
-                                        void *context, struct strings *flaws);
+                                        void *context, char **missing);

@@ -21,6 +21,7 @@ enum {
 
 enum {
     FEATURE_BUILD_ID = 2,
+    FEATURE_RELEASE = 4,
     FEATURE_ARCH = 6,
     FEATURE_EVENT_DESC = 12,
     FEATURE_DIR_FORMAT = 24,
@@ -31,6 +32,7 @@ void perf_header_cleanup(struct perf_header *header)
     vector_each(event, &header->events)
         free(event->name);
     vector_cleanup(&header->events);
+    free(header->kernel_release);
     hash_map_cleanup(&header->event_by_id);
     hash_map_cleanup(&header->build_id_by_path);
 }
@@ -166,6 +168,10 @@ static struct error *add_feature(struct perf_header *header, uint64_t feature,
     switch (feature) {
     case FEATURE_BUILD_ID:
         return add_build_ids(header, section);
+    case FEATURE_RELEASE:
+        free(header->kernel_release);
+        header->kernel_release = copy_text(read_counted_string(section));
+        return NULL;
     case FEATURE_ARCH:
         return set_arch(header, read_counted_string(section));
     case FEATURE_EVENT_DESC:
@@ -241,7 +247,8 @@ static struct error *load_events(struct intake *intake, struct section all, uint
 static struct error *load_features(struct intake *intake, uint64_t present,
                                    struct perf_header *header)
 {
-    static const unsigned wanted[] = {FEATURE_BUILD_ID, FEATURE_ARCH, FEATURE_EVENT_DESC};
+    static const unsigned wanted[] = {FEATURE_BUILD_ID, FEATURE_RELEASE, FEATURE_ARCH,
+                                      FEATURE_EVENT_DESC};
     for (size_t i = 0; i < COUNT_OF(wanted); i++) {
         const uint64_t bit = UINT64_C(1) << wanted[i];
         if (!(present & bit))

@@ -22,6 +22,7 @@ struct perf_header {
     struct VECTOR_OF(struct perf_event_kind) events;
     struct hash_map event_by_id;
     struct hash_map build_id_by_path;
+    char *kernel_release;    // As uname has it; NULL until it is known.
     const struct arch *arch; // NULL until it is known.
 
     struct range data;   // Where the records are. A pipe and an unfinished file leave the end open.

@@ -4,11 +4,12 @@
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "profile/perf_record.h"
 
 #define MAGIC 0xfdca975e
 #define VERSION 1
+#define DATE_OFFSET 8
+#define START_OFFSET 72
 #define FRAME_HEADER_SIZE 24
 #define FRAME_ALIGNMENT 8
 #define MAX_FRAME_SIZE 0xfff8
@@ -164,7 +165,7 @@ static struct error *decode_and_handle(struct fields fields, sysprof_handler *ha
 }
 
 struct error *sysprof_read(const struct sysprof_reader *reader, bool wants_events,
-                           sysprof_handler *handle, void *context, struct strings *flaws)
+                           sysprof_handler *handle, void *context, char **missing)
 {
     struct fields fields = {.is_big_endian = reader->is_big_endian};
     for (;;) {
@@ -184,68 +185,63 @@ struct error *sysprof_read(const struct sysprof_reader *reader, bool wants_event
                          : handle(context, &(struct sysprof_frame){.bytes = fields.bytes}));
         TRY(intake_skip(reader->intake, size));
     }
-    vector_push(flaws, format("it is cut off: the frames after byte %" PRIu64 " are missing",
-                              fields.bytes.origin));
+    *missing =
+        format("it is cut off: the frames after byte %" PRIu64 " are missing", fields.bytes.origin);
     return NULL;
 }
 
-void sysprof_writer_cleanup(struct sysprof_writer *writer)
-{
-    vector_cleanup(&writer->bytes);
-}
-
-static void put_field(struct sysprof_writer *writer, size_t offset, uint64_t value, size_t size)
+static void put_field(const struct sysprof_writer *writer, size_t offset, uint64_t value,
+                      size_t size)
 {
     const uint64_t bytes = htole64(in_order(value, size, writer->is_big_endian));
-    memcpy(writer->bytes.items + offset, &bytes, size);
+    memcpy(writer->bytes->items + offset, &bytes, size);
 }
 
-static void write_field(struct sysprof_writer *writer, uint64_t value, size_t size)
+static void write_field(const struct sysprof_writer *writer, uint64_t value, size_t size)
 {
-    buffer_append(&writer->bytes, NULL, size);
-    put_field(writer, writer->bytes.count - size, value, size);
+    buffer_append(writer->bytes, NULL, size);
+    put_field(writer, writer->bytes->count - size, value, size);
 }
 
-static void write_text(struct sysprof_writer *writer, const char *text)
+static void write_text(const struct sysprof_writer *writer, const char *text)
 {
-    buffer_append(&writer->bytes, text, strnlen(text, MAX_TEXT));
+    buffer_append(writer->bytes, text, strnlen(text, MAX_TEXT));
     write_field(writer, 0, 1);
 }
 
-void sysprof_write_header(struct sysprof_writer *writer, uint64_t start, uint64_t end)
+void sysprof_write_header(const struct sysprof_writer *writer)
 {
-    const size_t header_end = writer->bytes.count + SYSPROF_HEADER_SIZE;
+    uint8_t header[SYSPROF_HEADER_SIZE] = {[4] = VERSION, !writer->is_big_endian};
     const uint32_t magic = htole32(MAGIC);
-    const char date[64] = "1970-01-01T00:00:00Z"; // Not known.
-    buffer_append(&writer->bytes, &magic, sizeof magic);
-    buffer_append(&writer->bytes, (const uint8_t[4]){VERSION, !writer->is_big_endian}, 4);
-    buffer_append(&writer->bytes, date, sizeof date);
-    write_field(writer, start, 8);
-    write_field(writer, end, 8);
-    buffer_append(&writer->bytes, NULL, header_end - writer->bytes.count);
+    const char date[] = "1970-01-01T00:00:00Z"; // Not known.
+    memcpy(header, &magic, sizeof magic);
+    memcpy(header + DATE_OFFSET, date, sizeof date);
+    buffer_append(writer->bytes, header, sizeof header);
 }
 
-// Returns where it starts, for end_frame.
-static size_t begin_frame(struct sysprof_writer *writer, enum frame_type type, int16_t cpu,
-                          uint32_t pid, uint64_t time)
+void sysprof_set_start(const struct sysprof_writer *writer, uint64_t time)
 {
-    const size_t start = writer->bytes.count;
-    write_field(writer, 0, 2);
+    put_field(writer, START_OFFSET, time, 8);
+}
+
+static void begin_frame(const struct sysprof_writer *writer, enum frame_type type, int16_t cpu,
+                        uint32_t pid, uint64_t time)
+{
+    write_field(writer, 0, 2); // The size, which end_frame fills in.
     write_field(writer, (uint16_t)cpu, 2);
     write_field(writer, pid, 4);
     write_field(writer, time, 8);
-    buffer_append(&writer->bytes, (const uint8_t[8]){(uint8_t)type}, 8);
-    return start;
+    buffer_append(writer->bytes, (const uint8_t[8]){(uint8_t)type}, 8);
 }
 
-static void end_frame(struct sysprof_writer *writer, size_t start)
+static void end_frame(const struct sysprof_writer *writer, size_t start)
 {
-    const size_t size = writer->bytes.count - start;
-    buffer_append(&writer->bytes, NULL, align_up(size, FRAME_ALIGNMENT) - size);
-    put_field(writer, start, writer->bytes.count - start, 2);
+    const size_t size = writer->bytes->count - start;
+    buffer_append(writer->bytes, NULL, align_up(size, FRAME_ALIGNMENT) - size);
+    put_field(writer, start, writer->bytes->count - start, 2);
 }
 
-static void write_map(struct sysprof_writer *writer, const struct map_event *map)
+static void write_map(const struct sysprof_writer *writer, const struct map_event *map)
 {
     write_field(writer, map->range.start, 8);
     write_field(writer, map->range.end, 8);
@@ -258,9 +254,9 @@ static void write_map(struct sysprof_writer *writer, const struct map_event *map
     }
 }
 
-void sysprof_write_event(struct sysprof_writer *writer, const struct event *event)
+void sysprof_write_event(const struct sysprof_writer *writer, const struct event *event)
 {
-    const size_t start = writer->bytes.count;
+    const size_t start = writer->bytes->count;
     const bool is_of_process = event->pid == event->tid;
     if (event->kind == EVENT_MAP && event->map.access & PF_X) {
         begin_frame(writer, FRAME_MAP, -1, event->pid, event->time);
@@ -280,11 +276,13 @@ void sysprof_write_event(struct sysprof_writer *writer, const struct event *even
 }
 
 // As in perf's chains, a marker says whose frames follow, and return addresses are as found.
-void sysprof_write_sample(struct sysprof_writer *writer, const struct sample *sample, int16_t cpu)
+void sysprof_write_sample(const struct sysprof_writer *writer, const struct sample *sample,
+                          int16_t cpu)
 {
     const size_t kernel = smaller(sample->kernel_count, MAX_CHAIN);
     const size_t user = smaller(sample->stack->frames.count, MAX_CHAIN - kernel);
-    const size_t start = begin_frame(writer, FRAME_SAMPLE, cpu, sample->pid, sample->time);
+    const size_t start = writer->bytes->count;
+    begin_frame(writer, FRAME_SAMPLE, cpu, sample->pid, sample->time);
     write_field(writer, (kernel > 0) + kernel + (user > 0) + user, 2);
     write_field(writer, 0, 2);
     write_field(writer, sample->tid, 4);

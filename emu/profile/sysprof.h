@@ -33,25 +33,27 @@ struct sysprof_frame {
 
 typedef struct error *sysprof_handler(void *context, const struct sysprof_frame *frame);
 
-// Reads to the end, in the capture's own order. One that is cut off is no error: it gives what it
-// has, and appends to `flaws`. Unless `wants_events`, frames are not looked into.
+// Reads to the end, in the capture's own order. Unless `wants_events`, frames are not looked into.
+// A capture that is cut off is no error: it gives what it has, and `missing` then says what it
+// lacks. The caller frees that.
 MUST_CHECK struct error *sysprof_read(const struct sysprof_reader *reader, bool wants_events,
-                                      sysprof_handler *handle, void *context,
-                                      struct strings *flaws);
+                                      sysprof_handler *handle, void *context, char **missing);
 
 // Appends a capture, or parts of one, to `bytes`.
 struct sysprof_writer {
-    struct buffer bytes;
+    struct buffer *bytes;
     bool is_big_endian;
 };
 
-void sysprof_writer_cleanup(struct sysprof_writer *writer);
+// For a new capture. Its end is left open, and readers take that from its frames.
+void sysprof_write_header(const struct sysprof_writer *writer);
 
-// For a new capture, which lasts from `start` to `end` in the clock of its frames.
-void sysprof_write_header(struct sysprof_writer *writer, uint64_t start, uint64_t end);
+// Fills in when it began, in the clock of its frames. `bytes` must still start with the header.
+void sysprof_set_start(const struct sysprof_writer *writer, uint64_t time);
 
 // Writes the frame for a mapping or for a process's name, fork or exit. Other events have none.
-void sysprof_write_event(struct sysprof_writer *writer, const struct event *event);
+void sysprof_write_event(const struct sysprof_writer *writer, const struct event *event);
 
 // Writes a call chain. The processor is -1 if it is not known.
-void sysprof_write_sample(struct sysprof_writer *writer, const struct sample *sample, int16_t cpu);
+void sysprof_write_sample(const struct sysprof_writer *writer, const struct sample *sample,
+                          int16_t cpu);
