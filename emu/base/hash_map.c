@@ -13,7 +13,7 @@ struct hash_entry {
 
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15); // 2^64 over the golden ratio
+    hash = (hash ^ word) * HASH_MULTIPLIER;
     return hash ^ hash >> 32;
 }
 

@@ -14,7 +14,15 @@ struct hash_map {
     struct hash_entry **buckets;
 };
 
+#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15) // 2^64 over the golden ratio
+
 uint64_t hash_bytes(const void *bytes, size_t size);
+
+// A number's place in a cache of 2^bits slots.
+static inline size_t hash_slot(uint64_t number, unsigned bits)
+{
+    return number * HASH_MULTIPLIER >> (64 - bits);
+}
 
 // The key's value, or NULL.
 void *hash_map_find(const struct hash_map *map, const void *key, size_t key_size);

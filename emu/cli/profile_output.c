@@ -1,7 +1,5 @@
 #include "cli/profile_output.h"
 
-#include <sys/stat.h>
-
 #include "cli/outlet.h"
 #include "cli/print.h"
 #include "profile/flame_graph.h"
@@ -38,10 +36,9 @@ static struct error *finish_folded(struct profile_output *output,
 
 static struct error *finish_svg(struct profile_output *output, const struct profile_losses *losses)
 {
-    (void)losses;
     OWNED(vector) struct counted_stacks stacks = {0};
     stack_counts_list(output->counts, &stacks);
-    flame_graph_append(&stacks, output->title, output->unit, &output->outlet->pending);
+    flame_graph_append(&stacks, output->title, output->unit, losses, &output->outlet->pending);
     return NULL;
 }
 
@@ -85,25 +82,12 @@ static struct error *choose_format(const struct options *options, const char *co
                        name);
 }
 
-// The first operand is the recording, or the program to record.
-static struct error *spare_operand(const struct options *options)
-{
-    struct stat operand;
-    struct stat output;
-    if (options->output && options->operands.count && stat(options->output, &output) == 0 &&
-        stat(options->operands.items[0], &operand) == 0 && S_ISREG(output.st_mode) &&
-        output.st_dev == operand.st_dev && output.st_ino == operand.st_ino)
-        return error_new("%s: the output would replace the input", options->output);
-    return NULL;
-}
-
 struct error *profile_output_open(const struct options *options, const char *command,
                                   const char *title, const char *unit, const char *other_format,
                                   struct profile_output **out)
 {
     OWNED(profile_output) struct profile_output *output = NEW(struct profile_output);
     TRY(choose_format(options, command, other_format, &output->format));
-    TRY(spare_operand(options));
     TRY(outlet_open(options->output, &output->outlet));
     output->title = copy_text(title);
     output->unit = copy_text(unit);

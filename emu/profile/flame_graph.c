@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/hash_map.h"
 #include "base/range.h"
+#include "base/text.h"
 
 EMBED(style, "flame_graph.css");
 EMBED(script, "flame_graph.js");
@@ -127,7 +128,8 @@ static void append_box(struct buffer *out, const struct graph *graph, const stru
     buffer_print(out, "</text></svg>\n");
 }
 
-static void append_header(struct buffer *out, const struct graph *graph, const char *title)
+static void append_header(struct buffer *out, const struct graph *graph, const char *title,
+                          const struct profile_losses *losses)
 {
     buffer_print(out,
                  "<g id=\"header\"><rect width=\"100%%\" height=\"%d\"/>\n"
@@ -142,6 +144,10 @@ static void append_header(struct buffer *out, const struct graph *graph, const c
         buffer_print(out, " (%.2f%%) in incomplete stacks, striped</tspan>",
                      percent(graph, graph->incomplete));
     }
+    if (losses->lost)
+        buffer_print(out, "; %" PRIu64 " sample%s lost", losses->lost, plural(losses->lost));
+    if (losses->is_cut_off)
+        buffer_print(out, "; the recording is cut off");
     if (graph->omitted)
         buffer_print(out, "; the %zu narrowest boxes are left out", graph->omitted);
     buffer_print(out, "</text>\n<text id=\"details\" x=\"8\" y=\"67\"/></g>\n");
@@ -165,7 +171,7 @@ static void append_opening(struct buffer *out, const struct graph *graph)
 }
 
 void flame_graph_append(const struct counted_stacks *stacks, const char *title, const char *unit,
-                        struct buffer *out)
+                        const struct profile_losses *losses, struct buffer *out)
 {
     static const struct label root = {LABEL_PROCESS, "all"};
     struct graph graph = {.unit = unit};
@@ -183,7 +189,7 @@ void flame_graph_append(const struct counted_stacks *stacks, const char *title, 
     vector_each(box, &graph.boxes)
         append_box(out, &graph, box);
     buffer_print(out, "</g>\n");
-    append_header(out, &graph, title);
+    append_header(out, &graph, title, losses);
     buffer_print(out, "<script><![CDATA[\n%.*s]]></script>\n</svg>\n", (int)EMBEDDED_SIZE(script),
                  (const char *)script_start);
     free(graph.boxes.items);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "profile/stack_counts.h"
+#include "profile/summary.h"
 
 // Past these, the narrowest boxes are left out and names are cut, which bounds the file's size.
 #define FLAME_GRAPH_MAX_BOXES 20000
@@ -11,4 +12,4 @@
 
 // The stacks are in the order of stack_counts_list, and `unit` is that of their weights.
 void flame_graph_append(const struct counted_stacks *stacks, const char *title, const char *unit,
-                        struct buffer *out);
+                        const struct profile_losses *losses, struct buffer *out);

@@ -7,15 +7,15 @@
 #include "profile/kernel_names.h"
 #include "profile/summary.h"
 
-#define RECENT_BITS 12
+#define RECENT_BITS 14
 
 struct stack_counts {
     bool with_names;
     struct hash_map labels[LABEL_KINDS]; // By text.
     struct hash_map stacks;              // By its row of labels, which the value does not repeat.
 
-    // The label last found for a text at about this address, which saves hashing it. It is only a
-    // guess: a name's memory may be freed and used for another.
+    // The label last found for a hint, which saves hashing its text. It is only a guess: a name's
+    // memory may be freed and used for another.
     const struct label *recent[1 << RECENT_BITS];
 
     struct VECTOR_OF(const struct label *) row;
@@ -41,14 +41,19 @@ static const struct label *intern(struct stack_counts *counts, enum label_kind k
     return label;
 }
 
+static const struct label *guess_label(struct stack_counts *counts, enum label_kind kind,
+                                       const char *text, uint64_t hint)
+{
+    const struct label **recent = &counts->recent[hash_slot(hint, RECENT_BITS)];
+    if (!*recent || (*recent)->kind != kind || strcmp((*recent)->text, text) != 0)
+        *recent = intern(counts, kind, text);
+    return *recent;
+}
+
 static const struct label *name_label(struct stack_counts *counts, enum label_kind kind,
                                       const char *name)
 {
-    const uint64_t slot = (uintptr_t)name * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS);
-    const struct label **recent = &counts->recent[slot];
-    if (!*recent || (*recent)->kind != kind || strcmp((*recent)->text, name) != 0)
-        *recent = intern(counts, kind, name);
-    return *recent;
+    return guess_label(counts, kind, name, (uintptr_t)name);
 }
 
 static const struct label *bracketed_label(struct stack_counts *counts, enum label_kind kind,
@@ -68,7 +73,7 @@ static const struct label *user_label(struct stack_counts *counts, const struct 
         return name_label(counts, LABEL_USER, name);
     counts->text.count = 0;
     frame_append_text(frame, &counts->text);
-    return intern(counts, LABEL_USER, (const char *)counts->text.items);
+    return guess_label(counts, LABEL_USER, (const char *)counts->text.items, frame->elf_address);
 }
 
 static const struct label *kernel_label(struct stack_counts *counts, const struct sample *sample,

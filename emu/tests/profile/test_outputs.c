@@ -81,7 +81,7 @@ static char *flame_graph(const struct profile *profile)
     OWNED(vector) struct counted_stacks stacks = {0};
     stack_counts_list(profile->counts, &stacks);
     struct buffer out = {0};
-    flame_graph_append(&stacks, "title", "samples", &out);
+    flame_graph_append(&stacks, "title", "samples", &(struct profile_losses){3, 0, true}, &out);
     return text_of(&out);
 }
 
@@ -269,7 +269,8 @@ static void a_huge_graph_keeps_its_wide_boxes_and_its_totals(void **state)
     assert_int_equal(occurrences(graph, "data-weight="), 5);
     assert_non_null(strstr(graph, "main (5000 samples, 20.00%)"));
     assert_non_null(strstr(graph, "20000 samples (80.00%) in incomplete stacks"));
-    assert_non_null(strstr(graph, "the 20000 narrowest boxes are left out"));
+    assert_non_null(strstr(
+        graph, "3 samples lost; the recording is cut off; the 20000 narrowest boxes are left out"));
     assert_int_equal(occurrences(graph, "é…"), 2);
 }
 
