@@ -60,11 +60,11 @@ static void omit_narrowest(struct graph *graph)
     const size_t count = graph->boxes.count;
     if (count <= FLAME_GRAPH_MAX_BOXES)
         return;
-    OWNED(vector) struct numbers weights = {0};
-    vector_each(box, &graph->boxes)
-        vector_push(&weights, box->weight);
-    vector_sort_by_key(&weights);
-    const uint64_t too_narrow = weights.items[count - FLAME_GRAPH_MAX_BOXES - 1];
+    OWNED(heap) uint64_t *weights = allocate(count, sizeof *weights);
+    for (size_t i = 0; i < count; i++)
+        weights[i] = graph->boxes.items[i].weight;
+    sort_by_key(weights, count, sizeof *weights);
+    const uint64_t too_narrow = weights[count - FLAME_GRAPH_MAX_BOXES - 1];
 
     graph->boxes.count = 0;
     for (size_t i = 0; i < count; i++) {
