@@ -17,6 +17,8 @@ if(COREWIND_COVERAGE)
     target_link_options(corewind_emu PUBLIC --coverage -Wl,--wrap=stub_ringbuf_output)
 endif()
 
+add_subdirectory(fuzz)
+
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c cli/test_*.sh)
 foreach(test ${tests})
     string(REGEX REPLACE "test_(.*)\\.(c|sh)$" "\\1" name ${test})

@@ -39,6 +39,8 @@ sysroot_packages=(
     nettle-dev libcapstone-dev libcurl4-openssl-dev libexpat1-dev libarchive-dev libcmocka-dev
 )
 
+fuzz_packages=("${build_packages[@]}" libcmocka-dev libclang-rt-dev g++ llvm)
+
 lint_packages=("${build_packages[@]}" libcmocka-dev clang-format clang-tidy shellcheck git)
 
 # A package counts if it is installed, or if one that is installed provides it.

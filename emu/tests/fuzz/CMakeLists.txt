@@ -1,0 +1,24 @@
+# Each fuzz_NAME.c is a libFuzzer target, which scripts/fuzz builds and runs. Any other build only
+# compiles them.
+
+add_library(corewind_fuzz_support STATIC fuzz.c)
+target_link_libraries(corewind_fuzz_support PUBLIC corewind_test_support)
+
+add_executable(make_seeds make_seeds.c)
+target_link_libraries(make_seeds PRIVATE corewind_fuzz_support)
+
+add_custom_target(fuzzers DEPENDS make_seeds)
+file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source ${sources})
+    get_filename_component(target ${source} NAME_WE)
+    if(COREWIND_SANITIZE MATCHES fuzzer)
+        add_executable(${target} ${source})
+        target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+    else()
+        add_library(${target} OBJECT ${source})
+    endif()
+    target_link_libraries(${target} PRIVATE corewind_fuzz_support)
+    add_dependencies(fuzzers ${target})
+endforeach()
+
+target_link_options(fuzz_s3 PRIVATE -Wl,--wrap=lazy_load,--wrap=nanosleep)

@@ -1,0 +1,43 @@
+// Machine code without unwind data: a byte of choices, two of the offset that a stack stops at, and
+// then the code, which starts at the entry point.
+
+#include "table/entry_verdict.h"
+#include "table/needed_code.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/support/image.h"
+
+static struct module *module_with(uint8_t choices, struct reader code)
+{
+    struct module *module = image_open(image_build(&(struct image_spec){
+        chosen_arch(choices),
+        {{IMAGE_TEXT, code.size, .place = WITHOUT_CFI, .code = {code.bytes, code.size},
+          .name = choices & CHOICE_SYMBOL ? "function" : NULL}},
+    }));
+    ((GElf_Shdr *)elf_file_section(module->file, ".text"))->sh_size = code.size;
+    module->file->header.e_entry = IMAGE_TEXT;
+    return module;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct reader input = reader_of(data, size, 0);
+    const uint8_t choices = read_u8(&input);
+    const uint16_t offset = read_u16(&input);
+    const struct reader code =
+        read_part(&input, smaller(reader_left(&input), IMAGE_END - IMAGE_TEXT));
+    if (code.size == 0)
+        return 0;
+    OWNED(module) struct module *module = module_with(choices, code);
+    uint64_t address = IMAGE_TEXT + offset % code.size;
+
+    OWNED(entry_report) struct entry_report report = {0};
+    require_ok(entry_report(module, &report));
+    require_ok(table_examine(report.table, address));
+    require_ok(table_examine_all(report.table));
+    require_sound_table(module, report.table);
+
+    OWNED(vector) struct ranges needed = {0};
+    OWNED(vector) struct ranges functions = {0};
+    require_ok(list_needed_code(module, &(struct numbers){&address, 1}, &needed, &functions));
+    return 0;
+}

@@ -1,0 +1,75 @@
+// A core, plain or compressed, and after FILE_MARK the file that it finds under any path. It is
+// unwound, named and trimmed, and the trimmed core has the same threads.
+
+#include "replay/replay.h"
+#include "snapshot/compressed.h"
+#include "snapshot/core.h"
+#include "suite/trim_core.h"
+#include "tests/fuzz/fuzz.h"
+
+static struct error *open_file(void *context, const char *path, struct source **out)
+{
+    const struct reader *file = context;
+    if (file->size == 0)
+        return error_coded(ENOENT, "no %s", path);
+    *out = source_of(file->bytes, file->size, path);
+    return NULL;
+}
+
+static struct error *open_core(struct reader core, struct finder *finder, struct snapshot **out)
+{
+    OWNED(source) struct source *source = source_of(core.bytes, core.size, "core");
+    if (is_zstd(source)) {
+        OWNED(source) struct source *packed = TAKE(source);
+        TRY(unpack_core(packed, &source));
+    }
+    return core_open(TAKE(source), finder, out);
+}
+
+static void unwind(struct snapshot *snapshot)
+{
+    OWNED(stacks) struct stacks stacks = {0};
+    error_free(replay_snapshot(snapshot, &(struct replay_options){0}, &stacks));
+    vector_each(stack, &stacks) {
+        vector_each(frame, &stack->frames) {
+            free(frame_text(frame));
+            frame_name(frame);
+        }
+    }
+}
+
+static void trim(struct snapshot *snapshot)
+{
+    struct source *source = NULL;
+    OWNED(snapshot) struct snapshot *trimmed = NULL;
+    if (failed(trim_core(snapshot, &source)))
+        return;
+    require_ok(core_open(source, snapshot->finder, &trimmed));
+    require(trimmed->threads.count == snapshot->threads.count);
+    for (size_t i = 0; i < snapshot->threads.count; i++) {
+        const struct thread *thread = &snapshot->threads.items[i];
+        require(trimmed->threads.items[i].lwp == thread->lwp);
+        require(memcmp(trimmed->threads.items[i].regset, thread->regset, sizeof thread->regset) ==
+                0);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct reader input = reader_of(data, size, 0);
+    const uint8_t *mark = memmem(data, size, FILE_MARK, sizeof FILE_MARK);
+    const struct reader core = read_part(&input, mark ? (size_t)(mark - data) : size);
+    read_bytes(&input, sizeof FILE_MARK);
+    struct reader file = read_part(&input, reader_left(&input));
+
+    const struct finder_options options = {.open = open_file, .open_context = &file};
+    OWNED(finder) struct finder *finder = NULL;
+    OWNED(snapshot) struct snapshot *snapshot = NULL;
+    require_ok(finder_new(&options, &finder));
+    if (failed(open_core(core, finder, &snapshot)))
+        return 0;
+    unwind(snapshot);
+    if (hash_bytes(data, size) % 8 == 0) // It takes far longer than the rest.
+        trim(snapshot);
+    return 0;
+}

@@ -1,0 +1,55 @@
+// An ELF module, which is also its own debug file: its symbols, its table, its entry stub, and
+// trimming it.
+
+#include "module/finder.h"
+#include "module/libc.h"
+#include "module/symbols.h"
+#include "suite/trim_module.h"
+#include "table/entry_verdict.h"
+#include "tests/fuzz/fuzz.h"
+
+#define FUNCTIONS_LOOKED_AT 4
+
+static struct error *open_input(void *context, const char *path, struct source **out)
+{
+    const struct reader *input = context;
+    *out = source_of(input->bytes, input->size, path);
+    return NULL;
+}
+
+static void look_at(struct module *module, struct table *table, uint64_t address)
+{
+    struct symbol symbol;
+    if (module_symbol_at(module, address, &symbol))
+        require(symbol.range.start <= address && symbol.name[0]);
+    module_function_name(module, address);
+    require_ok(table_examine(table, address));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct reader input = reader_of(data, size, 0);
+    const struct finder_options options = {.open = open_input, .open_context = &input};
+    OWNED(finder) struct finder *finder = NULL;
+    OWNED(module) struct module *module = NULL;
+    require_ok(finder_new(&options, &finder));
+    if (failed(module_open(source_of(data, size, "module"), &module)))
+        return 0;
+    module->finder = finder;
+    require(module_same_build(module, module));
+    module_libc(module);
+
+    OWNED(entry_report) struct entry_report report = {0};
+    OWNED(table) struct table *table = table_new(module);
+    OWNED(vector) struct ranges functions = {0};
+    require_ok(entry_report(module, &report));
+    module_list_functions(module, &functions);
+    look_at(module, table, module->file->header.e_entry);
+    for (size_t i = 0; i < smaller(functions.count, FUNCTIONS_LOOKED_AT); i++)
+        look_at(module, table, functions.items[i].end - 1);
+    require_sound_table(module, table);
+
+    OWNED(source) struct source *trimmed = NULL;
+    error_free(trim_module(module, &(struct stacks){0}, &trimmed));
+    return 0;
+}
