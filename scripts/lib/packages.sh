@@ -13,8 +13,9 @@ test_packages=(
     g++ gdb gdb-multiarch elfutils binutils jq zstd python3 nodejs procps qemu-user lld mold musl-tools
     libarchive-tools libxml2-utils curl openssl time xz-utils
 )
-# Another BPF compiler, a look at what is loaded, and a browser. Not every release has these names.
-optional_test_packages=(clang-19 bpftool chromium)
+# Another BPF compiler, a look at what is loaded, a browser, and two profilers. Not every release has
+# these names.
+optional_test_packages=(clang-19 bpftool chromium linux-perf libsysprof-4 libsysprof-6-6)
 # The toolchain for the architecture that this machine is not.
 if [[ $(uname -m) == x86_64 ]]; then
     test_packages+=(gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross)
