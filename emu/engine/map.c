@@ -59,6 +59,8 @@ struct error *map_new(const struct map_spec *spec, struct map **out)
         if (!map->elements)
             return error_from_errno("map %s", spec->name);
     }
+    if (spec->type == BPF_MAP_TYPE_LPM_TRIE)
+        map->recent = allocate(MAP_RECENT_MATCHES, sizeof *map->recent);
     *out = TAKE(map);
     return NULL;
 }
@@ -69,6 +71,7 @@ void map_free(struct map *map)
         return;
     sparse_free(map->elements, map->stride * map->spec.max_entries);
     hash_map_cleanup(&map->entries);
+    free(map->recent);
     free(map->ring.items);
     free(map);
 }
@@ -96,7 +99,7 @@ static const void *cut_key(const struct map *trie, const void *key, uint32_t len
     return out;
 }
 
-static void *trie_lookup(const struct map *trie, const void *key)
+static void *trie_search(const struct map *trie, const void *key)
 {
     if (leading_u32(key) > longest_prefix(trie))
         return NULL;
@@ -110,6 +113,17 @@ static void *trie_lookup(const struct map *trie, const void *key)
             return value;
     }
     return NULL;
+}
+
+static void *trie_lookup(struct map *trie, const void *key)
+{
+    const size_t size = trie->spec.key_size;
+    struct trie_match *match = &trie->recent[hash_bytes(key, size) % MAP_RECENT_MATCHES];
+    if (match->changes != trie->changes || memcmp(match->key, key, size) != 0) {
+        *match = (struct trie_match){.changes = trie->changes, .value = trie_search(trie, key)};
+        memcpy(match->key, key, size);
+    }
+    return match->value;
 }
 
 void *map_lookup(struct map *map, const void *key)
@@ -156,6 +170,7 @@ int64_t map_update(struct map *map, const void *key, const void *value, uint64_t
     memcpy(hash_map_insert(&map->entries, key, map->spec.key_size), value, map->spec.value_size);
     if (is_trie && !exists)
         map->prefix_counts[leading_u32(key)]++;
+    map->changes += !exists;
     return 0;
 }
 
@@ -185,6 +200,7 @@ int64_t map_delete(struct map *map, const void *key)
         return -ENOENT;
     if (is_trie)
         map->prefix_counts[leading_u32(key)]--;
+    map->changes++;
     return 0;
 }
 

@@ -11,6 +11,7 @@
 #include "engine/map_spec.h"
 
 #define MAP_MAX_TRIE_KEY 32
+#define MAP_RECENT_MATCHES 256
 
 struct map {
     struct map_spec spec;
@@ -20,6 +21,15 @@ struct map {
 
     struct hash_map entries;                          // Hashes and tries.
     uint32_t prefix_counts[MAP_MAX_TRIE_KEY * 8 + 1]; // Tries: how many entries have each length.
+
+    // Tries: what keys were last found to match, which saves a search for each length. A match
+    // holds until the next entry is added or removed.
+    uint64_t changes;
+    struct trie_match {
+        uint8_t key[MAP_MAX_TRIE_KEY];
+        uint64_t changes;
+        void *value;
+    } * recent;
 
     struct buffer ring; // Ring buffers: each record's size as a uint64_t, then the record.
 };

@@ -14,6 +14,7 @@ struct task {
 struct native {
     struct stub_engine stubs; // Its maps are in the image's order.
     const struct native_image *image;
+    struct VECTOR_OF(struct native_array) arrays;
     struct config config;
     uint32_t entry;
 
@@ -28,6 +29,7 @@ struct native {
 
 // Helpers take no argument that could say which engine is calling.
 static _Thread_local struct native *running;
+_Thread_local const struct native_array *stub_arrays;
 
 static struct map *map_of(const void *declaration)
 {
@@ -131,6 +133,7 @@ void native_run_sample(struct engine *engine, struct snapshot *snapshot,
     native->program = native->entry;
     native->tail_calls = 0;
     running = native;
+    stub_arrays = native->arrays.items;
     const uint64_t started = engine_clock();
     run_programs();
     engine->cost.nanoseconds = engine_clock() - started;
@@ -149,6 +152,7 @@ static struct error *native_run(struct engine *engine, struct snapshot *snapshot
 static void native_free(struct engine *engine)
 {
     stub_engine_free_maps((struct stub_engine *)engine);
+    free(((struct native *)engine)->arrays.items);
     free(engine);
 }
 
@@ -178,6 +182,9 @@ struct error *native_open(const struct native_image *image, const struct config 
         struct map_spec spec = {0};
         declared->describe(&spec);
         TRY(stub_engine_add_map(&native->stubs, &spec));
+        const struct map *map = *vector_last(&native->stubs.maps);
+        vector_push(&native->arrays,
+                    (struct native_array){map->elements, map->stride, spec.max_entries});
     }
     TRY(stub_engine_link_programs(&native->stubs, find_program));
     TRY(find_program(engine, ENTRY_PROGRAM, &native->entry));

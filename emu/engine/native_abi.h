@@ -41,3 +41,13 @@ int64_t stub_loop(uint32_t count, long (*body)(uint32_t, void *), void *argument
 uint64_t stub_get_current_pid_tgid(void);
 void *stub_get_current_task_btf(void);
 const void *stub_task_pt_regs(const void *task);
+
+// Where the elements of an array are. For a map of another type, `elements` is NULL.
+struct native_array {
+    uint8_t *elements;
+    size_t stride;
+    uint32_t count;
+};
+
+// One for each map of the engine that this thread is running, in the image's order.
+extern _Thread_local const struct native_array *stub_arrays;

@@ -34,6 +34,18 @@ extern const struct native_program BOUND(__start_, _programs)[], BOUND(__stop_, 
 const struct native_image NATIVE_IMAGE = {BOUND(__start_, _maps), BOUND(__stop_, _maps),
                                           BOUND(__start_, _programs), BOUND(__stop_, _programs)};
 
+// The verifier inlines a lookup in an array, and a frame takes about ten of them.
+static inline void *inlined_lookup(const void *map, const void *key)
+{
+    const uintptr_t offset = (uintptr_t)map - (uintptr_t)BOUND(__start_, _maps);
+    const struct native_array *array = &stub_arrays[offset / sizeof(struct native_map)];
+    if (!array->elements)
+        return stub_map_lookup_elem(map, key);
+    uint32_t index;
+    __builtin_memcpy(&index, key, sizeof index);
+    return index < array->count ? array->elements + index * array->stride : NULL;
+}
+
 #define FUNCTION static
 #define INLINE static inline
 #define KERNEL_STRUCT
@@ -42,7 +54,7 @@ const struct native_image NATIVE_IMAGE = {BOUND(__start_, _maps), BOUND(__stop_,
 #define config (*stub_config())
 
 // libbpf exports functions with some of these names, so the stubs have others.
-#define bpf_map_lookup_elem stub_map_lookup_elem
+#define bpf_map_lookup_elem inlined_lookup
 #define bpf_map_update_elem stub_map_update_elem
 #define bpf_map_delete_elem stub_map_delete_elem
 #define bpf_ringbuf_output stub_ringbuf_output
