@@ -1,10 +1,11 @@
 # Each fuzz_NAME.c is a libFuzzer target, which scripts/fuzz builds and runs. Any other build only
 # compiles them.
 
-add_library(corewind_fuzz_support STATIC fuzz.c)
+add_library(corewind_fuzz_support STATIC fuzz.c recording.c)
 target_link_libraries(corewind_fuzz_support PUBLIC corewind_test_support)
 
-add_executable(make_seeds make_seeds.c)
+file(GLOB seed_sources CONFIGURE_DEPENDS seeds_*.c)
+add_executable(make_seeds make_seeds.c ${seed_sources})
 target_link_libraries(make_seeds PRIVATE corewind_fuzz_support)
 
 add_custom_target(fuzzers DEPENDS make_seeds)

@@ -1,0 +1,35 @@
+// What the targets for recordings share: their events are unwound and written in every format.
+// Whatever a process maps is one small module, and no live process is asked.
+
+#pragma once
+
+#include "profile/profile_json.h"
+#include "profile/profiler.h"
+#include "profile/stack_counts.h"
+#include "profile/sysprof.h"
+
+struct recording {
+    struct intake intake;
+    struct finder *finder;
+    struct profiler *profiler;
+    struct stack_counts *counts;
+    struct summary summary;
+    struct profile_losses losses;
+    struct profile_json json;
+    struct buffer json_text;
+    struct buffer capture;
+    char *missing;
+};
+
+// Fills a zeroed recording as far as its intake.
+void recording_open(struct recording *recording, const uint8_t *data, size_t size);
+
+void recording_start(struct recording *recording, const struct arch *arch);
+
+// An event_handler.
+struct error *recording_take(void *recording, const struct event *event);
+
+// Requires that the JSON is well formed, and that the capture that was written can be read.
+void recording_finish(struct recording *recording);
+
+void recording_cleanup(struct recording *recording);
