@@ -5,6 +5,8 @@
 #include "platform.h"
 #include "walk.h"
 
+#define DEADLINE_SLOTS 512 // For requests, and as many for captures.
+
 // clang-format off
 
 // Filled by the host: what is mapped where, by process and address.
@@ -75,6 +77,14 @@ MAP(walks,
     __uint(max_entries, 1);
     __type(key, uint32_t);
     __type(value, struct walk);
+)
+
+// When each kind of message may next be sent, by its hash.
+MAP(deadlines,
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 2 * DEADLINE_SLOTS);
+    __type(key, uint32_t);
+    __type(value, uint64_t);
 )
 
 // Read by the host: traces, requests and explanations.

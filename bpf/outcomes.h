@@ -39,25 +39,26 @@
     ERROR(NO_USER_STATE, "no_user_state", "the sampled task has no 64-bit user registers",      \
           "none: it is a kernel thread or a 32-bit process")                                    \
     ERROR(MAPPING_PENDING, "mapping_pending", "the host has not supplied this mapping",         \
-          "in replay, the map of mappings is full")                                             \
+          "live, it is still being loaded; in replay, the map of mappings is full")             \
     ERROR(RULE_PENDING, "rule_pending", "the host has not supplied this part of the table",     \
-          "in replay, the maps of pages, rows or rules are full")                               \
+          "live, it is still being loaded; in replay, the map of rules is full")                \
     ERROR(CORRUPT_TABLE, "corrupt_table", "the maps hold a row or a rule that cannot exist",    \
           "this is a bug in the host's loader")                                                 \
     ERROR(TAIL_CALL_FAILED, "tail_call_failed", "a program is missing from the program array",  \
           "this is a bug in the host's loader")
 
 // COUNTER(constant, name, meaning). Every way to end has a counter too, under its own name.
-#define UNWIND_COUNTERS(COUNTER)                                                \
-    COUNTER(FRAMES, "frames", "frames reported")                                \
-    COUNTER(SIGNAL_FRAMES, "signal_frames", "signal frames crossed")            \
-    COUNTER(MAPPING_LOOKUPS, "mapping_lookups", "searches of the mapping trie") \
-    COUNTER(PAGE_LOOKUPS, "page_lookups", "look-ups of a table page")           \
-    COUNTER(WINDOW_READS, "window_reads", "reads of a whole stack window")      \
-    COUNTER(SMALL_READS, "small_reads", "reads of just the bytes wanted")       \
-    COUNTER(FAILED_READS, "failed_reads", "reads of either kind that failed")   \
-    COUNTER(REQUESTS, "requests", "requests to the host")                       \
-    COUNTER(LOST_RECORDS, "lost_records", "records that did not fit in the ring buffer")
+#define UNWIND_COUNTERS(COUNTER)                                                         \
+    COUNTER(FRAMES, "frames", "frames reported")                                         \
+    COUNTER(SIGNAL_FRAMES, "signal_frames", "signal frames crossed")                     \
+    COUNTER(MAPPING_LOOKUPS, "mapping_lookups", "searches of the mapping trie")          \
+    COUNTER(PAGE_LOOKUPS, "page_lookups", "look-ups of a table page")                    \
+    COUNTER(WINDOW_READS, "window_reads", "reads of a whole stack window")               \
+    COUNTER(SMALL_READS, "small_reads", "reads of just the bytes wanted")                \
+    COUNTER(FAILED_READS, "failed_reads", "reads of either kind that failed")            \
+    COUNTER(REQUESTS, "requests", "requests to the host")                                \
+    COUNTER(LOST_RECORDS, "lost_records", "records that did not fit in the ring buffer") \
+    COUNTER(LOST_TRACES, "lost_traces", "those of them that were traces")
 
 #define END_CONSTANT(constant, ...) END_##constant,
 enum end {

@@ -15,9 +15,14 @@ struct config {
     uint8_t replay;    // Start from the `replay` map, not from the perf context.
     uint8_t explain;   // Send a record for every rule, read and step.
     uint8_t is_staged; // In replay: find the process's memory through `staged_pages`.
-    uint8_t unused[3];
-    uint16_t machine;  // The target's EM_*, which the object is built with.
-    uint64_t pac_mask; // In production, the bits that pointer authentication uses.
+    uint8_t captures;  // In production: send the registers and memory of a walk that fails.
+    uint8_t unused[2];
+    uint16_t machine; // The target's EM_*, which the object is built with.
+
+    // The rest is for production.
+    uint64_t pac_mask;      // The bits that pointer authentication uses.
+    uint32_t pid_namespace; // The inode of the one that the host is in; 0 for the initial one.
+    uint32_t off_cpu_limit; // A thread that blocks is walked if a random number is at most this.
 };
 
 // The programs that are reached by tail call. PROGRAM(slot in the program array, function)
@@ -123,6 +128,8 @@ enum record_type {
     RECORD_RULE,
     RECORD_READ,
     RECORD_STEP,
+    RECORD_START,
+    RECORD_PAGE,
 };
 
 enum frame_flag {
@@ -136,15 +143,25 @@ struct trace_frame {
     uint32_t flags;
 };
 
-// Sent with only the frames in use.
+enum trace_flag {
+    TRACE_OFF_CPU = 1 << 0,  // The thread is about to block.
+    TRACE_CAPTURED = 1 << 1, // A start record and page records came before it.
+};
+
+#define MAX_KERNEL_FRAMES 128
+
+// Sent with only the frames in use. The kernel's own follow them, a uint64_t each, leaf first.
 struct trace {
     uint32_t type;
     uint32_t end;
+    uint64_t time; // CLOCK_MONOTONIC, in nanoseconds; 0 in replay.
     uint32_t pid;
     uint32_t tid;
+    uint32_t flags;
+    uint32_t kernel_count;
     uint64_t fault; // The address of the last read that failed, or mapping that was missing.
     uint64_t frame_count;
-    struct trace_frame frames[MAX_FRAMES];
+    struct trace_frame frames[MAX_FRAMES + MAX_KERNEL_FRAMES / 2];
 };
 
 enum request_kind {
@@ -156,6 +173,7 @@ enum request_kind {
 struct request {
     uint32_t type;
     uint32_t kind;
+    uint64_t time; // That of the trace.
     uint32_t pid;
     uint32_t mapping; // Unless that is what is asked for.
     uint64_t address; // In the process.
@@ -183,4 +201,23 @@ struct step_record {
     uint32_t unused;
     uint64_t cfa;
     struct registers registers;
+};
+
+// In production: where a walk starts that the host is to replay.
+struct start_record {
+    uint32_t type;
+    uint32_t unused;
+    uint64_t time; // That of the trace.
+    struct start_state start;
+};
+
+#define CAPTURED_PAGE_SIZE 4096
+
+// And a page of its memory. It may be sent more than once.
+struct page_record {
+    uint32_t type;
+    uint32_t tid;
+    uint64_t time; // That of the trace.
+    uint64_t address;
+    uint8_t bytes[CAPTURED_PAGE_SIZE];
 };

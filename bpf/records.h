@@ -4,21 +4,49 @@
 
 #include "maps.h"
 
-INLINE void send(struct walk *walk, void *record, uint64_t size)
+#define MILLISECOND UINT64_C(1000000)
+#define REQUEST_INTERVAL (50 * MILLISECOND)
+
+// A wake-up costs an interrupt. The host looks at the ring often enough for all but requests, and
+// the kernel engine never sleeps on it.
+INLINE void send_with(struct walk *walk, void *record, uint64_t size, bool is_urgent)
 {
-    // The kernel engine never sleeps on the ring, and a wake-up costs an interrupt.
-    const uint64_t flags = config.is_staged ? BPF_RB_NO_WAKEUP : 0;
+    const uint64_t flags = is_urgent && !config.replay ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
     if (bpf_ringbuf_output(&records, record, size, flags) != 0)
         walk->counts[COUNTER_LOST_RECORDS]++;
 }
 
-// Asks the host to fill something in. This walk ends; a later one finds the answer in the maps.
-INLINE enum end request(struct walk *walk, enum request_kind kind, uint64_t address)
+INLINE void send(struct walk *walk, void *record, uint64_t size)
 {
-    struct request record = {RECORD_REQUEST, kind, walk->trace.pid, walk->mapping.id, address};
-    walk->counts[COUNTER_REQUESTS]++;
+    send_with(walk, record, size, false);
+}
+
+// Lets a message about one subject of one process through once in an interval. Two that share a
+// slot only delay each other, and the number of slots bounds the rate of all.
+INLINE bool is_due(const struct walk *walk, uint32_t first_slot, uint64_t subject,
+                   uint64_t interval)
+{
+    const uint64_t hash = (subject ^ (uint64_t)walk->trace.pid << 40) * 0x9e3779b97f4a7c15;
+    uint64_t *deadline =
+        array_element(&deadlines, first_slot + (uint32_t)(hash >> 48) % DEADLINE_SLOTS);
+    if (!deadline || *deadline > walk->trace.time)
+        return false;
+    *deadline = walk->trace.time + interval;
+    return true;
+}
+
+// Asks the host to fill something in. This walk ends; a later one finds the answer in the maps.
+FUNCTION enum end request(struct walk *walk, enum request_kind kind, uint64_t address)
+{
+    REQUIRE(walk, END_CORRUPT_TABLE);
+    struct request record = {RECORD_REQUEST,   kind,   walk->trace.time, walk->trace.pid,
+                             walk->mapping.id, address};
+    const uint64_t subject = (kind == REQUEST_PAGE ? address >> 12 : address) << 2 | kind;
     walk->trace.fault = address;
-    send(walk, &record, sizeof record);
+    if (config.replay || is_due(walk, 0, subject, REQUEST_INTERVAL)) {
+        walk->counts[COUNTER_REQUESTS]++;
+        send_with(walk, &record, sizeof record, true);
+    }
     return kind == REQUEST_MAPPING ? END_MAPPING_PENDING : END_RULE_PENDING;
 }
 
@@ -52,10 +80,15 @@ INLINE void explain_step(struct walk *walk)
 INLINE void report(struct walk *walk)
 {
     uint64_t frame_count = walk->trace.frame_count;
+    uint64_t kernel_count = walk->trace.kernel_count;
     OPAQUE(frame_count);
-    if (frame_count <= MAX_FRAMES)
+    OPAQUE(kernel_count);
+    const uint32_t lost_before = walk->counts[COUNTER_LOST_RECORDS];
+    if (frame_count <= MAX_FRAMES && kernel_count <= MAX_KERNEL_FRAMES)
         send(walk, &walk->trace,
-             offsetof(struct trace, frames) + frame_count * sizeof(struct trace_frame));
+             offsetof(struct trace, frames) + frame_count * sizeof(struct trace_frame) +
+                 kernel_count * sizeof(uint64_t));
+    walk->counts[COUNTER_LOST_TRACES] = walk->counts[COUNTER_LOST_RECORDS] - lost_before;
 
     struct counters *totals = array_element(&counters, 0);
     uint64_t end = walk->trace.end;

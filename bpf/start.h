@@ -4,10 +4,62 @@
 
 #include "step.h"
 
+#define MAX_PID_NAMESPACE_LEVELS 33
+
+struct pid_namespace {
+    struct {
+        uint32_t inum;
+    } KERNEL_STRUCT ns;
+} KERNEL_STRUCT;
+
+struct upid {
+    int32_t nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    uint32_t level;
+    struct upid numbers[1];
+} KERNEL_STRUCT;
+
 struct task_struct {
     void *mm;
     struct thread_struct thread;
+    uint32_t __state; // 0 if it can run.
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
 } KERNEL_STRUCT;
+
+#define READ_KERNEL(to, from) (bpf_probe_read_kernel(&(to), sizeof(to), (from)) == 0)
+
+// A task has a number in its own pid namespace and in each one above. Gives the host's, or 0.
+INLINE uint32_t number_for_host(const struct pid *pid)
+{
+    uint32_t deepest = 0;
+    if (!READ_KERNEL(deepest, &pid->level))
+        return 0;
+    const struct upid *numbers = (const void *)&pid->numbers;
+    for (uint32_t level = 1; level <= deepest && level < MAX_PID_NAMESPACE_LEVELS; level++) {
+        struct upid number;
+        uint32_t inode = 0;
+        if (READ_KERNEL(number, numbers + level) && READ_KERNEL(inode, &number.ns->ns.inum) &&
+            inode == config.pid_namespace)
+            return (uint32_t)number.nr;
+    }
+    return 0;
+}
+
+INLINE void identify(struct walk *walk, const struct task_struct *task)
+{
+    if (config.pid_namespace) {
+        walk->trace.pid = number_for_host(task->group_leader->thread_pid);
+        walk->trace.tid = number_for_host(task->thread_pid);
+    } else {
+        const uint64_t pid_and_tid = bpf_get_current_pid_tgid();
+        walk->trace.pid = (uint32_t)(pid_and_tid >> 32);
+        walk->trace.tid = (uint32_t)pid_and_tid;
+    }
+}
 
 INLINE enum end start_from_replay(struct walk *walk)
 {
@@ -25,10 +77,8 @@ INLINE enum end start_from_replay(struct walk *walk)
 // registers are the ones saved on the way in.
 INLINE enum end start_from_sample(struct walk *walk, const volatile uint64_t *context)
 {
-    const uint64_t pid_and_tid = bpf_get_current_pid_tgid();
-    walk->trace.pid = (uint32_t)(pid_and_tid >> 32);
-    walk->trace.tid = (uint32_t)pid_and_tid;
     struct task_struct *task = bpf_get_current_task_btf();
+    identify(walk, task);
     if (!task->mm)
         return END_NO_USER_STATE;
 
@@ -54,11 +104,12 @@ INLINE enum end start_from_sample(struct walk *walk, const volatile uint64_t *co
     return END_NONE;
 }
 
-INLINE enum end start(struct walk *walk, const void *context)
+INLINE void reset(struct walk *walk)
 {
     walk->exact = true;
     walk->trace.type = RECORD_TRACE;
     walk->trace.frame_count = 0;
+    walk->trace.kernel_count = 0;
     __builtin_memset(walk->counts, 0, sizeof walk->counts);
 
     // Values that match no address, table or window.
@@ -67,6 +118,4 @@ INLINE enum end start(struct walk *walk, const void *context)
     for (uint32_t i = 0; i < RECENT_PAGES; i++)
         walk->recent_pages[i].key.table = 0;
     walk->window_address = sizeof(uint64_t);
-
-    return config.replay ? start_from_replay(walk) : start_from_sample(walk, context);
 }

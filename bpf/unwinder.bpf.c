@@ -1,6 +1,6 @@
 // The unwinder's programs. TARGET_HEADER names the architecture whose stacks they walk.
 //
-//     on_sample  ->  walk_native  ->  report_trace
+//     on_sample or on_switch  ->  walk_native  ->  report_trace
 //
 // Each arrow is a tail call, which leaves room for a language runtime's program before the report.
 
@@ -62,12 +62,31 @@ INLINE int continue_in(void *context, struct walk *walk, enum program program)
     return 0;
 }
 
-PROGRAM(on_sample)
+INLINE int begin(void *context, enum trace_flag flags)
 {
     struct walk *walk = array_element(&walks, 0);
     REQUIRE(walk, 0);
-    walk->trace.end = start(walk, context);
+    walk->trace.time = config.replay ? 0 : bpf_ktime_get_ns();
+    walk->trace.flags = flags;
+    reset(walk);
+    walk->trace.end = config.replay ? start_from_replay(walk) : start_from_sample(walk, context);
     return continue_in(context, walk, walk->trace.end ? PROGRAM_REPORT : PROGRAM_WALK);
+}
+
+PROGRAM(on_sample)
+{
+    return begin(context, 0);
+}
+
+// Runs as a thread leaves its processor. One that is only preempted is not blocked.
+PROGRAM(on_switch)
+{
+    if (!config.off_cpu_limit)
+        return 0;
+    const struct task_struct *task = bpf_get_current_task_btf();
+    if (task->__state == 0 || bpf_get_prandom_u32() > config.off_cpu_limit)
+        return 0;
+    return begin(context, TRACE_OFF_CPU);
 }
 
 PROGRAM(walk_native)
@@ -80,11 +99,32 @@ PROGRAM(walk_native)
     return continue_in(context, walk, PROGRAM_REPORT);
 }
 
+// A sample in user code has none.
+INLINE void add_kernel_frames(void *context, struct walk *walk)
+{
+    uint64_t index = walk->trace.frame_count;
+    OPAQUE(index);
+    if (index > MAX_FRAMES)
+        return;
+    const int64_t size =
+        bpf_get_stack(context, &walk->trace.frames[index], MAX_KERNEL_FRAMES * sizeof(uint64_t), 0);
+    walk->trace.kernel_count = size > 0 ? (uint32_t)((uint64_t)size / sizeof(uint64_t)) : 0;
+}
+
 PROGRAM(report_trace)
 {
-    (void)context;
     struct walk *walk = array_element(&walks, 0);
-    if (walk)
-        report(walk);
+    REQUIRE(walk, 0);
+    if (wants_capture(walk) && start_from_sample(walk, context) == END_NONE) {
+        const bool walks_again = !is_pending(walk);
+        capture_start(walk, walk->registers.value[SP], walks_again ? 1 : STACK_PAGES_COPIED);
+        if (walks_again) {
+            reset(walk);
+            return continue_in(context, walk, PROGRAM_WALK);
+        }
+    }
+    if (!config.replay)
+        add_kernel_frames(context, walk);
+    report(walk);
     return 0;
 }

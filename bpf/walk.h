@@ -41,7 +41,13 @@ struct walk {
     uint64_t window[WINDOW_WORDS];
 
     uint32_t counts[COUNTER_COUNT];
-    struct step_record explanation;
+    uint32_t captured_pages;
+    uint64_t last_captured_page;
+    union {
+        struct step_record explanation;
+        struct start_record start;
+        struct page_record page;
+    };
     struct trace trace;
 };
 

@@ -85,3 +85,12 @@ const struct arch *arch_of_host(void)
 #error "corewind runs on x86-64 and arm64"
 #endif
 }
+
+// A signature takes the bits above the address space, whose size is the kernel's choice, from 36
+// bits up. No bit above the highest mapping can be part of a valid address.
+uint64_t arch_pac_mask(const struct arch *arch, uint64_t highest)
+{
+    return arch->has_pointer_authentication
+               ? ~(UINT64_MAX >> __builtin_clzll(highest | UINT64_C(1) << 35))
+               : 0;
+}

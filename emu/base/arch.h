@@ -79,3 +79,6 @@ const struct arch *arch_for_machine(uint16_t machine);
 
 // The architecture that this program runs on.
 const struct arch *arch_of_host(void);
+
+// The bits of a return address that may be a signature, in a process with this highest address.
+uint64_t arch_pac_mask(const struct arch *arch, uint64_t highest);

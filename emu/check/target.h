@@ -5,6 +5,7 @@
 #include <sys/ptrace.h>
 #include <sys/types.h>
 
+#include "base/child.h"
 #include "snapshot/snapshot.h"
 
 enum stop_kind {
@@ -43,12 +44,6 @@ struct target_ops {
     void (*free)(struct target *target);
 };
 
-struct launch {
-    char *const *argv;
-    const char *sysroot;   // Of an emulated program's libraries; may be NULL.
-    bool output_to_stderr; // To keep this process's stdout to itself.
-};
-
 // By ptrace, or for an arm64 program, through qemu-user's gdb stub.
 MUST_CHECK struct error *target_launch(const struct launch *launch, struct target **out);
 
@@ -66,10 +61,6 @@ MUST_CHECK struct error *target_launch_ptrace(const struct launch *launch, const
 MUST_CHECK struct error *target_launch_qemu(const struct launch *launch, const char *path,
                                             struct target **out);
 
-// Where execvp would find a program, or NULL. The caller frees it.
-char *find_program(const char *name);
-
-// Starts a child that dies with this process. It is seized with `ptrace_options` before it runs the
-// program. Returns once exec has succeeded or failed.
+// As child_spawn. The child is seized with `ptrace_options` before it runs the program.
 MUST_CHECK struct error *spawn_child(const char *path, const struct launch *launch,
                                      long ptrace_options, pid_t *out);

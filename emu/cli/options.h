@@ -7,7 +7,7 @@
 // OPTION(constant, long name, short name, kind, member of struct options, argument, help)
 #define OPTIONS(OPTION)                                                                            \
     OPTION(CORE, "core", 0, TEXT, core, "FILE", "the core to make the case from")                  \
-    OPTION(PID, "pid", 'p', NUMBER, pid, "N", "stop a running process briefly and take its core")  \
+    OPTION(PID, "pid", 'p', NUMBER, pid, "N", "a process that is running already")                 \
     OPTION(INPUT, "input", 'i', TEXT, input, "FILE", "what to read, in place of the operand")      \
     OPTION(MODE, "mode", 'm', TEXT, mode, "NAME", "for a sysprof filter: none, passthru or naive") \
     OPTION(OUTPUT, "output", 'o', TEXT, output, "FILE", "where to write")                          \
@@ -31,6 +31,17 @@
            "check from when this function is first entered")                                       \
     OPTION(LIMIT, "limit", 0, NUMBER, limit, "N", "end the program after checking N steps")        \
     OPTION(SAVE, "save", 0, TEXT, save, "DIR", "write a failing case for each kind of failure")    \
+    OPTION(FREQUENCY, "frequency", 'F', NUMBER, frequency, "HZ",                                   \
+           "samples a second on a processor (default: 99)")                                        \
+    OPTION(DURATION, "duration", 0, TEXT, duration, "S", "stop after this many seconds")           \
+    OPTION(OFF_CPU, "off-cpu", 0, TEXT, off_cpu, "P",                                              \
+           "also record this fraction of blocking, from 0 to 1")                                   \
+    OPTION(TABLE_MEMORY, "table-memory", 0, TEXT, table_memory, "MIB",                             \
+           "kernel memory for unwind tables (default: 16)")                                        \
+    OPTION(SAVE_FAILURES, "save-failures", 0, TEXT, save_failures, "DIR",                          \
+           "write a case for each module, address and error")                                      \
+    OPTION(MAX_FAILURES, "max-failures", 0, NUMBER, max_failures, "N",                             \
+           "at most this many of them (default: 20)")                                              \
     OPTION(EXTRACT, "extract", 0, TEXT, extract, "DIR", "only unpack, into this new directory")    \
     OPTION(FILTER, "filter", 0, TEXTS, filters, "GLOB",                                            \
            "only cases whose name or path matches; repeatable")                                    \
@@ -77,7 +88,9 @@ enum option_id {
 #define ENGINE_OPTIONS OPTION_ENGINE, OPTION_OBJECT
 #define MODULE_OPTIONS OPTION_EXE, OPTION_SYSROOT, OPTION_MODULE_DIR
 #define STORE_OPTIONS OPTION_STORE, OPTION_REMOTE, OPTION_OFFLINE
-#define PROFILE_OUTPUT_OPTIONS OPTION_FORMAT, OPTION_JSON, OPTION_OUTPUT, OPTION_NO_NAMES
+#define PROFILE_OUTPUT_OPTIONS                                                        \
+    OPTION_FORMAT, OPTION_JSON, OPTION_OUTPUT, OPTION_NO_NAMES, OPTION_SAVE_FAILURES, \
+        OPTION_MAX_FAILURES, OPTION_STORE
 
 // What was not given is zero. A NUMBER is at least 1.
 struct options {
@@ -99,6 +112,12 @@ struct options {
     const char *shard;
     const char *junit;
     const char *min_age;
+    const char *duration;
+    const char *off_cpu;
+    const char *table_memory;
+    const char *save_failures;
+    uint64_t max_failures;
+    uint64_t frequency;
     uint64_t limit;
     uint64_t pid;
     uint64_t jobs;

@@ -5,6 +5,9 @@
 #include "profile/flame_graph.h"
 #include "profile/folded.h"
 #include "profile/profile_json.h"
+#include "suite/failure_cases.h"
+
+#define DEFAULT_MAX_FAILURES 20
 
 struct profile_output {
     const struct profile_format *format;
@@ -14,6 +17,7 @@ struct profile_output {
     struct summary summary;
     struct stack_counts *counts;
     struct profile_json json;
+    struct failure_cases failures;
 };
 
 static void count_stack(struct profile_output *output, const struct sample *sample)
@@ -88,6 +92,11 @@ struct error *profile_output_open(const struct options *options, const char *com
 {
     OWNED(profile_output) struct profile_output *output = NEW(struct profile_output);
     TRY(choose_format(options, command, other_format, &output->format));
+    if (options->save_failures)
+        TRY(make_directories(options->save_failures));
+    output->failures = (struct failure_cases){
+        options->save_failures, &options->run.input.store,
+        .limit = options->max_failures ? options->max_failures : DEFAULT_MAX_FAILURES};
     TRY(outlet_open(options->output, &output->outlet));
     output->title = copy_text(title);
     output->unit = copy_text(unit);
@@ -102,6 +111,8 @@ struct error *profile_output_add(void *context, const struct sample *sample)
     struct profile_output *output = context;
     summary_add(&output->summary, sample);
     output->format->add(output, sample);
+    if (output->failures.directory)
+        failure_cases_add(&output->failures, sample);
     return outlet_drain(output->outlet);
 }
 
@@ -116,6 +127,12 @@ struct error *profile_output_finish(struct profile_output *output,
     summary_describe(&output->summary, losses, &lines);
     vector_each(line, &lines)
         print_note("%s", *line);
+    vector_each(path, &output->failures.saved)
+        print_note("saved %s", *path);
+    vector_each(problem, &output->failures.problems)
+        print_note("%s", *problem);
+    if (output->failures.is_past_limit)
+        print_note("there were more kinds of failure; --max-failures saves more");
     return NULL;
 }
 
@@ -129,5 +146,6 @@ void profile_output_free(struct profile_output *output)
     summary_cleanup(&output->summary);
     stack_counts_free(output->counts);
     profile_json_cleanup(&output->json);
+    failure_cases_cleanup(&output->failures);
     free(output);
 }

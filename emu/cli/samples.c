@@ -61,6 +61,8 @@ static struct error *choose_mode(const struct options *options, bool is_filter, 
     static const char *const names[] = {"naive", "passthru", "none"};
     if (is_filter && options->json)
         return usage_error("samples", "--json and a sysprof capture contradict each other");
+    if (is_filter && options->save_failures)
+        return usage_error("samples", "--save-failures does not go with --format sysprof");
     if (!options->mode)
         return NULL;
     if (!is_filter)

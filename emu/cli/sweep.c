@@ -1,4 +1,3 @@
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -47,30 +46,15 @@ static struct report report_of(const struct finding *finding)
     };
 }
 
-static char *unused_case_path(const char *directory, const struct report *report)
-{
-    OWNED(heap)
-    char *name = format("%s-%.*s-%.*s", report->verdict, MAX_NAME_IN_FILE_NAME, report->module,
-                        MAX_NAME_IN_FILE_NAME, report->function);
-    for (char *next = name; *next; next++) {
-        if (!isalnum((uint8_t)*next) && !strchr("+-.", *next))
-            *next = '_';
-    }
-    OWNED(heap) char *stem = path_join(directory, name);
-    for (uint32_t number = 1;; number++) {
-        OWNED(heap) char *suffix = number > 1 ? format("-%u", number) : copy_text("");
-        OWNED(heap) char *path = format("%s%s.json", stem, suffix);
-        if (!path_exists(path))
-            return TAKE(path);
-    }
-}
-
 static struct error *save(const struct options *options, struct finder *finder,
                           struct failure *failure, struct report *report)
 {
     OWNED(snapshot) struct snapshot *snapshot = NULL;
     TRY(core_open(TAKE(failure->core), finder, &snapshot));
-    report->saved_as = unused_case_path(options->save, report);
+    OWNED(heap)
+    char *name = format("%s-%.*s-%.*s", report->verdict, MAX_NAME_IN_FILE_NAME, report->module,
+                        MAX_NAME_IN_FILE_NAME, report->function);
+    report->saved_as = unused_case_path(options->save, name);
     OWNED(test_case) struct test_case *test_case = test_case_new(report->saved_as);
     OWNED(heap) char *where = frame_text(report->culprit);
     test_case->description = format("sweep: the unwinder %s at %s in %s: %s",
@@ -178,8 +162,7 @@ static void show_progress(uint64_t followed, const struct findings *findings)
 static struct error *run_sweep(const struct options *options, struct finder *finder,
                                struct sweep_result *result)
 {
-    OWNED(heap) char **argv = allocate(options->operands.count + 1, sizeof *argv);
-    memcpy(argv, options->operands.items, options->operands.count * sizeof *argv);
+    OWNED(heap) char **argv = program_arguments(options);
     const struct sweep_options sweep_options = {
         .launch = {argv, options->run.input.finder.sysroot, options->json},
         .engine = options->run.engine,

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "engine/kernel.h"
+#include "engine/kernel_object.h"
 #include "engine/native.h"
 #include "engine/vm.h"
 

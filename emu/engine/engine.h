@@ -67,6 +67,7 @@ DEFINE_CLEANUP(engine)
 // For the kinds of engine.
 
 #define ENTRY_PROGRAM "on_sample"
+#define SWITCH_PROGRAM "on_switch"
 
 const char *tail_program_name(enum program slot);
 

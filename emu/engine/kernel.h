@@ -5,9 +5,6 @@
 
 #include "engine/engine.h"
 
-// Fails, naming what is needed, if this process may not load BPF programs.
-MUST_CHECK struct error *kernel_check_privileges(void);
-
 // `object` is a file, or NULL for the embedded one. The engine runs only on the calling thread.
 MUST_CHECK struct error *kernel_open(const char *object, const struct arch *arch,
                                      const struct config *config, struct engine **out);

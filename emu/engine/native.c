@@ -5,10 +5,11 @@
 
 #include "engine/stub_maps.h"
 
-// The fields of struct task_struct that bpf/start.h declares.
+// The first fields of struct task_struct as bpf/start.h declares it. There is one pid namespace.
 struct task {
     const void *mm;
     uint64_t tls_base;
+    uint32_t state;
 };
 
 struct native {
@@ -17,6 +18,7 @@ struct native {
     struct VECTOR_OF(struct native_array) arrays;
     struct config config;
     uint32_t entry;
+    uint32_t switch_entry;
 
     // The run in progress.
     struct snapshot *snapshot;
@@ -59,6 +61,14 @@ int64_t stub_map_delete_elem(const void *map, const void *key)
 int64_t stub_ringbuf_output(const void *map, const void *record, uint64_t size, uint64_t flags)
 {
     return stub_output(map_of(map), record, size, flags);
+}
+
+uint64_t stub_ringbuf_query(const void *map, uint64_t what)
+{
+    const struct map *ring = map_of(map);
+    return what == BPF_RB_AVAIL_DATA  ? ring->ring.count
+           : what == BPF_RB_RING_SIZE ? ring->spec.max_entries
+                                      : 0;
 }
 
 int64_t stub_probe_read_user(void *out, uint32_t size, const void *address)
@@ -108,7 +118,8 @@ uint64_t stub_get_current_pid_tgid(void)
 void *stub_get_current_task_btf(void)
 {
     const struct thread *thread = running->sample->thread;
-    running->task = (struct task){thread, thread ? thread->tls_base : 0};
+    running->task =
+        (struct task){thread, thread ? thread->tls_base : 0, running->sample->is_blocking};
     return &running->task;
 }
 
@@ -116,6 +127,29 @@ const void *stub_task_pt_regs(const void *task)
 {
     const struct thread *thread = ((const struct task *)task)->mm;
     return thread ? thread->regset : NULL;
+}
+
+uint64_t stub_ktime_get_ns(void)
+{
+    return running->sample->time;
+}
+
+uint32_t stub_get_prandom_u32(void)
+{
+    return running->sample->random;
+}
+
+int64_t stub_get_stack(void *context, void *out, uint32_t size, uint64_t flags)
+{
+    (void)context;
+    const struct numbers *frames = &running->sample->kernel_frames;
+    const size_t used = smaller(size, frames->count * sizeof *frames->items);
+    memset(out, 0, size);
+    if (flags)
+        return -EINVAL;
+    if (used)
+        memcpy(out, frames->items, used);
+    return (int64_t)used;
 }
 
 static void run_programs(void)
@@ -130,7 +164,7 @@ void native_run_sample(struct engine *engine, struct snapshot *snapshot,
     struct native *native = (struct native *)engine;
     native->snapshot = snapshot;
     native->sample = sample;
-    native->program = native->entry;
+    native->program = sample->is_switch ? native->switch_entry : native->entry;
     native->tail_calls = 0;
     running = native;
     stub_arrays = native->arrays.items;
@@ -188,6 +222,7 @@ struct error *native_open(const struct native_image *image, const struct config 
     }
     TRY(stub_engine_link_programs(&native->stubs, find_program));
     TRY(find_program(engine, ENTRY_PROGRAM, &native->entry));
+    TRY(find_program(engine, SWITCH_PROGRAM, &native->switch_entry));
     *out = TAKE(engine);
     return NULL;
 }

@@ -13,6 +13,11 @@ MUST_CHECK struct error *native_open(const struct native_image *image, const str
 struct native_sample {
     const uint64_t *context;     // The registers where the sample landed, as struct pt_regs.
     const struct thread *thread; // The task's user state; NULL for a kernel thread.
+    uint64_t time;
+    uint32_t random;
+    bool is_switch;   // It runs on_switch.
+    bool is_blocking; // The task's state is not "running".
+    struct numbers kernel_frames;
 };
 
 // As the engine's `run`, with a sample.

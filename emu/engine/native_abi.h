@@ -41,6 +41,10 @@ int64_t stub_loop(uint32_t count, long (*body)(uint32_t, void *), void *argument
 uint64_t stub_get_current_pid_tgid(void);
 void *stub_get_current_task_btf(void);
 const void *stub_task_pt_regs(const void *task);
+uint64_t stub_ktime_get_ns(void);
+uint32_t stub_get_prandom_u32(void);
+int64_t stub_get_stack(void *context, void *out, uint32_t size, uint64_t flags);
+uint64_t stub_ringbuf_query(const void *map, uint64_t what);
 
 // Where the elements of an array are. For a map of another type, `elements` is NULL.
 struct native_array {

@@ -65,3 +65,7 @@ static inline void *inlined_lookup(const void *map, const void *key)
 #define bpf_get_current_pid_tgid stub_get_current_pid_tgid
 #define bpf_get_current_task_btf stub_get_current_task_btf
 #define bpf_task_pt_regs stub_task_pt_regs
+#define bpf_ktime_get_ns stub_ktime_get_ns
+#define bpf_get_prandom_u32 stub_get_prandom_u32
+#define bpf_get_stack stub_get_stack
+#define bpf_ringbuf_query stub_ringbuf_query

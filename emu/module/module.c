@@ -145,6 +145,17 @@ const GElf_Phdr *module_segment_for_offset(const struct module *module, uint64_t
     return found;
 }
 
+const GElf_Phdr *module_code_in(const struct module *module, struct range offsets)
+{
+    vector_each(segment, &module->file->segments) {
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+            segment->p_offset < offsets.end &&
+            segment->p_offset + segment->p_filesz > offsets.start)
+            return segment;
+    }
+    return NULL;
+}
+
 uint64_t module_dynamic(const struct module *module, int64_t tag)
 {
     const GElf_Phdr *segment = elf_file_segment(module->file, PT_DYNAMIC);

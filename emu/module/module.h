@@ -54,6 +54,9 @@ void module_instruction_ranges(const struct module *module, struct ranges *out);
 // then it is the executable one.
 const GElf_Phdr *module_segment_for_offset(const struct module *module, uint64_t offset);
 
+// The first executable segment that overlaps a range of the file, or NULL.
+const GElf_Phdr *module_code_in(const struct module *module, struct range offsets);
+
 // The value of a tag in its dynamic section; 0 if there is none.
 uint64_t module_dynamic(const struct module *module, int64_t tag);
 

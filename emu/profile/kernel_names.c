@@ -59,8 +59,10 @@ bool kernel_names_match(const struct kernel_names *names, const char *symbol, ui
     return found && entry.address == address;
 }
 
-static void read_symbols(struct kernel_names *names)
+void kernel_names_read(struct kernel_names *names)
 {
+    if (names->is_read)
+        return;
     names->is_read = true;
     if (failed(read_whole_file(names->path, &names->text)))
         return;
@@ -100,8 +102,7 @@ const char *kernel_frame_name(struct kernel_names *names, const uint64_t *chain,
 {
     if (!names)
         return NULL;
-    if (!names->is_read)
-        read_symbols(names);
+    kernel_names_read(names);
 
     // A caller's address is the one after its call, which may be past its end. But no call is in
     // the padding before a function, so that frame was interrupted at its first instruction.

@@ -14,6 +14,9 @@ struct kernel_names;
 // (kernel.kptr_restrict), gives no names.
 struct kernel_names *kernel_names_new(const char *path);
 
+// Reads the file now. That takes some 70 ms, which is too long to keep a live process waiting.
+void kernel_names_read(struct kernel_names *names);
+
 // Whether the kernel has this symbol at this address, as perf records of _text. That tells boots
 // apart if the kernel's place is random; without KASLR, compare the release or build id as well.
 // It reads the file only as far as the symbol.

@@ -14,7 +14,6 @@ struct processes {
     char *name;
     const struct arch *arch;
     struct finder *finder;
-    struct tables *tables;
     struct hash_map by_pid; // -> pointer to struct process
     uint64_t last_serial;
     struct module *vdso; // The last that was asked for.
@@ -28,21 +27,32 @@ struct processes {
     struct strings notes;
 };
 
-struct processes *processes_new(const char *name, const struct arch *arch, struct finder *finder,
-                                struct tables *tables)
+struct processes *processes_new(const char *name, const struct arch *arch, struct finder *finder)
 {
     struct processes *processes = NEW(struct processes);
-    *processes = (struct processes){copy_text(name), arch, finder, tables,
+    *processes = (struct processes){copy_text(name), arch, finder,
                                     .by_pid.value_size = sizeof(struct process *)};
     finder_share_modules(finder);
     return processes;
+}
+
+static void unload(struct process *process)
+{
+    for (size_t i = 0; i < MAX_LOADERS; i++)
+        loader_free(TAKE(process->loaders[i]));
+}
+
+static void forget(const struct process *process, struct range range)
+{
+    for (size_t i = 0; i < MAX_LOADERS && process->loaders[i]; i++)
+        loader_forget(process->loaders[i], range);
 }
 
 static void process_free(struct process *process)
 {
     if (!process)
         return;
-    loader_free(process->loader);
+    unload(process);
     snapshot_free(process->snapshot);
     hash_map_cleanup(&process->threads);
     free(process->container);
@@ -110,13 +120,26 @@ struct process *processes_get(struct processes *processes, uint32_t pid)
     return process ? process : start(processes, pid);
 }
 
-struct error *processes_loader(struct processes *processes, struct process *process,
-                               struct loader **out)
+struct error *process_loader(struct process *process, struct tables *tables, struct loader **out)
 {
-    if (!process->loader)
-        TRY(loader_new(processes->tables, process->snapshot, &process->loader));
-    *out = process->loader;
+    struct loader **slot = process->loaders;
+    while (slot < process->loaders + MAX_LOADERS - 1 && *slot && loader_tables(*slot) != tables)
+        slot++;
+    if (!*slot)
+        TRY(loader_new(tables, process->snapshot, slot));
+    *out = *slot;
     return NULL;
+}
+
+struct error *process_replay(struct process *process, struct replayer *replayer,
+                             const struct evidence *evidence, struct stack *out)
+{
+    struct loader *loader = NULL;
+    TRY(process_loader(process, replayer_tables(replayer), &loader));
+    process->memory->pieces = *evidence->memory;
+    struct error *error = replay_from(replayer, loader, evidence->start, out);
+    process->memory->pieces = (struct pieces){0};
+    return error;
 }
 
 // No recording holds the vDSO, but it is the same in every process of one kernel.
@@ -141,7 +164,7 @@ static void expect_build(struct process *process, struct mapped_file *file, cons
                         : file->module ? file->module->build_id
                                        : NULL;
     if (known && strcmp(known, build_id) != 0) {
-        loader_free(TAKE(process->loader));
+        unload(process);
         snapshot_retire_file(process->snapshot, file);
     }
     free(file->build_id);
@@ -157,8 +180,7 @@ static void map(struct processes *processes, struct process *process, const stru
         expect_build(process, file, event->build_id);
     if (file)
         supply_vdso(processes, file);
-    if (process->loader)
-        loader_forget(process->loader, event->range);
+    forget(process, event->range);
     const bool has_offset = file && strcmp(file->path, VDSO_NAME) != 0;
     snapshot_map_region(process->snapshot, (struct region){event->range, event->access, file,
                                                            has_offset ? event->offset : 0});
@@ -173,11 +195,7 @@ static struct process *fork_from(struct processes *processes, uint32_t parent_pi
     if (parent->snapshot->command[0])
         set_name(child, parent->name);
     child->container = parent->container ? copy_text(parent->container) : NULL;
-    vector_each(region, &parent->snapshot->regions) {
-        struct region copy = *region;
-        copy.file = region->file ? snapshot_inherit_file(child->snapshot, region->file) : NULL;
-        snapshot_map_region(child->snapshot, copy);
-    }
+    snapshot_inherit_regions(child->snapshot, parent->snapshot);
     return child;
 }
 
@@ -194,7 +212,7 @@ static void exit_thread(struct processes *processes, struct process *process, ui
     const bool was_known = hash_map_remove(&process->threads, &tid, sizeof tid);
     if (process->threads.count > 0 || (!was_known && tid != process->snapshot->pid))
         return;
-    loader_free(TAKE(process->loader));
+    unload(process);
     mark_as_exited(processes, process);
 }
 
@@ -252,12 +270,32 @@ struct error *processes_read_proc(struct processes *processes, struct process *p
     TRY(process_read_identity(snapshot, pid));
     OWNED(heap) char *command = copy_text(snapshot->command);
     set_name(process, command);
-    if (process->loader)
-        loader_forget_all(process->loader);
+    forget(process, (struct range){0, UINT64_MAX});
     TRY(process_read_regions(snapshot, pid));
     vector_each(file, &snapshot->files)
         supply_vdso(processes, *file);
     return NULL;
+}
+
+void processes_reread_all(struct processes *processes)
+{
+    hash_map_each(entry, &processes->by_pid) {
+        struct process *process = *(struct process **)entry.value;
+        if (process->threads.count)
+            error_free(processes_read_proc(processes, process));
+    }
+}
+
+void processes_read_region(struct processes *processes, struct process *process, uint64_t address)
+{
+    OWNED(snapshot) struct snapshot *now = snapshot_new(processes->name, processes->arch, NULL);
+    const struct region *region = failed(process_read_regions(now, (pid_t)process->snapshot->pid))
+                                      ? NULL
+                                      : snapshot_region_at(now, address);
+    if (region)
+        map(processes, process,
+            &(struct map_event){region->range, region->access, region->offset,
+                                .path = region->file ? region->file->path : ""});
 }
 
 void processes_note(struct processes *processes, const char *text)

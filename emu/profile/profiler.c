@@ -9,6 +9,12 @@ struct profiler {
     struct profiler_options options;
     struct replayer *replayer;
     struct processes *processes;
+
+    // The last sample.
+    struct start_state start;
+    struct piece copy;
+    struct pieces memory;
+    struct evidence evidence;
     struct stack stack;
 };
 
@@ -18,8 +24,7 @@ struct error *profiler_new(const struct profiler_options *options, struct profil
     profiler->options = *options;
     TRY(replayer_for_arch(options->arch, &(struct replay_options){.engine = options->engine},
                           &profiler->replayer));
-    profiler->processes = processes_new(options->name, options->arch, options->finder,
-                                        replayer_tables(profiler->replayer));
+    profiler->processes = processes_new(options->name, options->arch, options->finder);
     *out = TAKE(profiler);
     return NULL;
 }
@@ -39,31 +44,19 @@ void profiler_apply(struct profiler *profiler, const struct event *event)
     processes_apply(profiler->processes, event);
 }
 
-// The process has moved on since the sample, so of its memory only the regions are of use.
-static void ask_live_process(struct profiler *profiler, struct process *process)
-{
-    error_free(processes_read_proc(profiler->processes, process));
-    struct memory *memory = TAKE(process->memory->beneath);
-    if (memory)
-        memory->free(memory);
-}
-
 static struct error *unwind(struct profiler *profiler, struct process *process,
                             const struct event *event, bool *ran_out)
 {
     const struct snapshot *snapshot = process->snapshot;
     const struct sample_event *sample = &event->sample;
-    const struct start_state start = {event->pid, event->tid, 0,
-                                      snapshot_pac_mask(snapshot, &(struct thread){0}),
-                                      sample->registers};
+    profiler->start =
+        (struct start_state){event->pid, event->tid, 0,
+                             snapshot_pac_mask(snapshot, &(struct thread){0}), sample->registers};
     const uint64_t sp = sample->registers.value[snapshot->arch->sp];
-    struct excerpt *memory = process->memory;
-    memory->pieces.count = 0;
-    vector_push(&memory->pieces, (struct piece){{sp, sp + sample->stack_size}, sample->stack});
-
-    struct loader *loader = NULL;
-    TRY(processes_loader(profiler->processes, process, &loader));
-    TRY(replay_from(profiler->replayer, loader, &start, &profiler->stack));
+    profiler->copy = (struct piece){{sp, sp + sample->stack_size}, sample->stack};
+    profiler->memory = (struct pieces){&profiler->copy, 1, 1};
+    profiler->evidence = (struct evidence){process->snapshot, &profiler->start, &profiler->memory};
+    TRY(process_replay(process, profiler->replayer, &profiler->evidence, &profiler->stack));
     const uint64_t missed = profiler->stack.fault - sp;
     *ran_out = profiler->stack.end == END_READ_FAILED && missed < LARGEST_STACK &&
                missed + sizeof(uint64_t) > sample->stack_size;
@@ -76,7 +69,7 @@ struct error *profiler_unwind(struct profiler *profiler, const struct event *eve
     struct process *process = processes_get(profiler->processes, event->pid);
     if (profiler->options.may_ask_live_processes && !process->is_connected &&
         process->snapshot->regions.count == 0)
-        ask_live_process(profiler, process);
+        error_free(processes_read_proc(profiler->processes, process));
 
     const struct arch *arch = profiler->options.arch;
     const uint64_t needed = UINT64_C(1) << arch->pc | UINT64_C(1) << arch->sp;
@@ -90,6 +83,7 @@ struct error *profiler_unwind(struct profiler *profiler, const struct event *eve
     *out = processes_sample(profiler->processes, process, &profiler->stack, event->time);
     out->event = event->sample.name;
     out->copy_ran_out = ran_out;
+    out->evidence = profiler->stack.frames.count ? &profiler->evidence : NULL;
     out->kernel = event->sample.kernel;
     out->kernel_count = event->sample.kernel_count;
     return NULL;

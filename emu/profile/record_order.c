@@ -33,7 +33,7 @@ size_t record_order_round_size(const struct record_order *order)
     return order->rounds[order->round].count + order->held.count * sizeof *order->held.items;
 }
 
-struct error *record_order_end_round(struct record_order *order, record_handler *handle,
+struct error *record_order_end_round(struct record_order *order, ordered_handler *handle,
                                      void *context)
 {
     vector_sort_by_key(&order->held);
@@ -57,8 +57,14 @@ struct error *record_order_end_round(struct record_order *order, record_handler 
     return error;
 }
 
-struct error *record_order_drain(struct record_order *order, record_handler *handle, void *context)
+struct error *record_order_release(struct record_order *order, uint64_t time,
+                                   ordered_handler *handle, void *context)
 {
-    order->settled = order->newest;
+    order->settled = time;
     return record_order_end_round(order, handle, context);
+}
+
+struct error *record_order_drain(struct record_order *order, ordered_handler *handle, void *context)
+{
+    return record_order_release(order, order->newest, handle, context);
 }

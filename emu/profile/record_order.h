@@ -9,7 +9,7 @@
 #include "base/vector.h"
 
 // Gets a record with the tag that it was added with. An error ends the round.
-typedef struct error *record_handler(void *context, struct reader record, uint32_t tag);
+typedef struct error *ordered_handler(void *context, struct reader record, uint32_t tag);
 
 // It starts out zeroed.
 struct record_order {
@@ -32,9 +32,14 @@ void record_order_add(struct record_order *order, uint64_t time, struct reader r
 size_t record_order_round_size(const struct record_order *order);
 
 // Hands on the records that nothing can come before any more.
-MUST_CHECK struct error *record_order_end_round(struct record_order *order, record_handler *handle,
+MUST_CHECK struct error *record_order_end_round(struct record_order *order, ordered_handler *handle,
                                                 void *context);
 
+// The same for a reader that knows more: hands on those up to a time, which must be no earlier than
+// any record of the round before.
+MUST_CHECK struct error *record_order_release(struct record_order *order, uint64_t time,
+                                              ordered_handler *handle, void *context);
+
 // Hands on all of them.
-MUST_CHECK struct error *record_order_drain(struct record_order *order, record_handler *handle,
+MUST_CHECK struct error *record_order_drain(struct record_order *order, ordered_handler *handle,
                                             void *context);

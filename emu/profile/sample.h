@@ -5,6 +5,7 @@
 
 #include "replay/stack.h"
 
+struct evidence;
 struct kernel_names;
 
 struct sample {
@@ -23,6 +24,8 @@ struct sample {
     const uint64_t *kernel; // The kernel's own frames, leaf first.
     size_t kernel_count;
     struct kernel_names *kernel_names; // NULL if the names of that kernel are not to be had.
+
+    const struct evidence *evidence; // To replay it with; may be NULL.
 };
 
 // An error ends the profile.

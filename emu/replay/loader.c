@@ -45,6 +45,11 @@ struct snapshot *loader_snapshot(const struct loader *loader)
     return loader->snapshot;
 }
 
+struct tables *loader_tables(const struct loader *loader)
+{
+    return loader->tables;
+}
+
 // A trie holds prefixes, so a range becomes the fewest aligned blocks that make it up. They are
 // removed if `value` is NULL.
 static bool set_range(struct loader *loader, uint64_t first, uint64_t last,
@@ -187,22 +192,18 @@ struct error *loader_answer(struct loader *loader, const struct request *request
     return NULL;
 }
 
-struct error *loader_preload(struct loader *loader, const struct region *region)
+void loader_preload(struct loader *loader, const struct region *region)
 {
     uint64_t address = region->range.start;
-    if (region->file && !snapshot_code_module(loader->snapshot, region->file))
-        return NULL;
     if (region->file) {
-        // The region is whole pages, and its segment may start anywhere in the first.
-        const GElf_Phdr *segment =
-            module_segment_for_offset(region->file->module, region->offset + MEMORY_PAGE - 1);
-        if (segment && segment->p_offset > region->offset)
-            address += segment->p_offset - region->offset;
+        const struct module *module = snapshot_code_module(loader->snapshot, region->file);
+        const GElf_Phdr *code = module ? module_code_in(module, region_in_file(region)) : NULL;
+        if (!code)
+            return;
+        address += larger(code->p_offset, region->offset) - region->offset;
     }
-    if (!load_mapping(loader, address))
-        return NULL;
-    struct loaded_table *table = vector_last(&loader->mappings)->table;
-    return table ? tables_load_whole(loader->tables, table) : NULL;
+    if (load_mapping(loader, address) && vector_last(&loader->mappings)->table)
+        tables_load_whole(loader->tables, vector_last(&loader->mappings)->table);
 }
 
 void loader_forget(struct loader *loader, struct range range)

@@ -26,13 +26,14 @@ void loader_free(struct loader *loader);
 DEFINE_CLEANUP(loader)
 
 struct snapshot *loader_snapshot(const struct loader *loader);
+struct tables *loader_tables(const struct loader *loader);
 
 // `helped` says whether the unwinder will now get further. It will not if a map is full.
 MUST_CHECK struct error *loader_answer(struct loader *loader, const struct request *request,
                                        bool *helped);
 
 // Loads what is mapped in a region, with its whole table, before anything asks for it.
-MUST_CHECK struct error *loader_preload(struct loader *loader, const struct region *region);
+void loader_preload(struct loader *loader, const struct region *region);
 
 // For when the snapshot's regions have changed, in a range or anywhere. The ids of what was there
 // lapse.

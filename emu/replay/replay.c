@@ -159,6 +159,9 @@ static void take_record(void *context, const void *record, size_t size)
         vector_push(observations,
                     (struct observation){RECORD_READ, .read = *(const struct read_record *)record});
         break;
+    case RECORD_START:
+    case RECORD_PAGE:
+        break;
     case RECORD_STEP:
         vector_push(observations,
                     (struct observation){RECORD_STEP, .step = *(const struct step_record *)record});

@@ -5,13 +5,6 @@
 // Enough for all that a build or a shell script runs over and over.
 #define MAX_IDLE_TABLES 128
 
-// Examining code takes about a hundred times as long as reading its unwind data. A module with
-// more than this undescribed has its functions examined one by one, as samples land in them.
-#define MAX_GAPS_EXAMINED_AHEAD (UINT64_C(1) << 20)
-
-// Less than this is the padding between two functions.
-#define LEAST_CODE_GAP 64
-
 struct loaded_table {
     uint32_t id;
     struct module *module; // A reference.
@@ -204,38 +197,14 @@ struct error *tables_examine(struct loaded_table *table, uint64_t address)
     return table_examine(table->table, address);
 }
 
-static uint64_t undescribed_size(const struct rows *rows, const struct module *module)
-{
-    OWNED(vector) struct ranges code = {0};
-    module_instruction_ranges(module, &code);
-    uint64_t total = 0;
-    struct span_iterator iterator = {0};
-    for (struct span span; rows_next_span(rows, &iterator, &span);) {
-        if (span.rule != 0 || span.range.end - span.range.start < LEAST_CODE_GAP)
-            continue;
-        vector_each(range, &code) {
-            const uint64_t start = larger(range->start, span.range.start);
-            total += larger(start, smaller(range->end, span.range.end)) - start;
-        }
-    }
-    return total;
-}
-
-struct error *tables_load_whole(struct tables *tables, struct loaded_table *table)
+void tables_load_whole(struct tables *tables, struct loaded_table *table)
 {
     if (table->was_loaded_whole)
-        return NULL;
+        return;
     table->was_loaded_whole = true;
     OWNED(rows) struct rows rows = {.rules = tables->rules};
     table_build_all(table->table, &rows);
-    const uint64_t undescribed = undescribed_size(&rows, table->module);
-    if (undescribed > 0 && undescribed <= MAX_GAPS_EXAMINED_AHEAD) {
-        TRY(table_examine_all(table->table));
-        rows_clear(&rows);
-        table_build_all(table->table, &rows);
-    }
     load_rows(tables, table, &rows);
-    return NULL;
 }
 
 bool tables_load_rule(struct tables *tables, const struct rule *rule, uint32_t *index)

@@ -1,6 +1,5 @@
 #include "snapshot/dump.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -29,12 +28,6 @@ static void tracees_cleanup(struct tracees *tracees)
     vector_each(tracee, tracees)
         ptrace(PTRACE_DETACH, tracee->lwp, 0, (long)tracee->signal);
     free(tracees->items);
-}
-
-static void directory_cleanup(DIR **directory)
-{
-    if (*directory)
-        closedir(*directory);
 }
 
 // A thread that has exited stays listed until it is reaped; the main one until all have.
@@ -66,17 +59,13 @@ static struct error *seize(pid_t pid, pid_t lwp, struct tracees *tracees)
 
 static struct error *seize_new_threads(pid_t pid, struct tracees *tracees, struct hash_map *seen)
 {
-    OWNED(heap) char *path = format("/proc/%d/task", pid);
-    OWNED(directory) DIR *threads = opendir(path);
-    if (!threads)
-        return errno == ENOENT ? error_new("process %d: no such process", pid)
-                               : error_from_errno("%s", path);
-    for (const struct dirent *entry; (entry = readdir(threads));) {
-        uint64_t lwp = 0;
-        if (!text_to_number(entry->d_name, &lwp) || hash_map_find(seen, &lwp, sizeof lwp))
+    OWNED(vector) struct numbers lwps = {0};
+    TRY(process_list_threads(pid, &lwps));
+    vector_each(lwp, &lwps) {
+        if (hash_map_find(seen, lwp, sizeof *lwp))
             continue;
-        hash_map_insert(seen, &lwp, sizeof lwp);
-        TRY(seize(pid, (pid_t)lwp, tracees));
+        hash_map_insert(seen, lwp, sizeof *lwp);
+        TRY(seize(pid, (pid_t)*lwp, tracees));
     }
     return NULL;
 }

@@ -10,11 +10,12 @@ static enum capture excerpt_read(struct memory *memory, uint64_t address, void *
             return CAPTURE_PRESENT;
         }
     }
-    if (excerpt->beneath &&
+    const struct region *region = snapshot_region_at(excerpt->snapshot, address);
+    const bool is_constant = region && !(region->access & PF_W);
+    if (excerpt->beneath && (is_constant || excerpt->pieces.count == 0) &&
         excerpt->beneath->read(excerpt->beneath, address, out, size) == CAPTURE_PRESENT)
         return CAPTURE_PRESENT;
-    const struct region *region = snapshot_region_at(excerpt->snapshot, address);
-    return region && !(region->access & PF_W) ? CAPTURE_OMITTED : CAPTURE_LOST;
+    return is_constant ? CAPTURE_OMITTED : CAPTURE_LOST;
 }
 
 static void excerpt_free(struct memory *memory)
@@ -22,7 +23,6 @@ static void excerpt_free(struct memory *memory)
     struct excerpt *excerpt = (struct excerpt *)memory;
     if (excerpt->beneath)
         excerpt->beneath->free(excerpt->beneath);
-    free(excerpt->pieces.items);
     free(excerpt);
 }
 

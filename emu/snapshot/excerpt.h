@@ -9,12 +9,15 @@ struct piece {
     const uint8_t *bytes; // Borrowed.
 };
 
-// What is in no piece comes from `beneath`. Without that, it comes from the mapped file, unless the
-// process could have written to it.
+struct pieces VECTOR_OF(struct piece);
+
+// What is in no piece comes from `beneath`, or else from the mapped file, unless the process could
+// have written to it since. With no pieces, the excerpt is of the present, and all of `beneath`
+// counts.
 struct excerpt {
     struct memory memory;
     const struct snapshot *snapshot;
-    struct VECTOR_OF(struct piece) pieces;
+    struct pieces pieces;   // Borrowed.
     struct memory *beneath; // Owned; may be NULL.
 };
 

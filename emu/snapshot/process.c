@@ -1,5 +1,6 @@
 #include "snapshot/process.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -240,4 +241,31 @@ struct error *process_pages_to_dump(const struct snapshot *snapshot, pid_t lwp, 
     }
     ranges_normalize(out);
     return NULL;
+}
+
+struct error *process_list_threads(pid_t pid, struct numbers *out)
+{
+    OWNED(heap) char *path = format("/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    if (!threads)
+        return errno == ENOENT ? error_new("process %d: no such process", pid)
+                               : error_from_errno("%s", path);
+    for (const struct dirent *entry; (entry = readdir(threads));) {
+        uint64_t lwp = 0;
+        if (text_to_number(entry->d_name, &lwp))
+            vector_push(out, lwp);
+    }
+    closedir(threads);
+    return NULL;
+}
+
+void process_list_children(pid_t lwp, struct numbers *out)
+{
+    OWNED(heap) char *name = format("task/%d/children", lwp);
+    OWNED(vector) struct buffer text = {0};
+    if (failed(read_proc_file(lwp, name, &text)))
+        return;
+    char *next = (char *)text.items;
+    for (uint64_t pid; (pid = strtoull(next, &next, 10));)
+        vector_push(out, pid);
 }

@@ -28,3 +28,9 @@ MUST_CHECK struct error *process_read_thread(pid_t lwp, struct thread *out);
 // the first of each file, for its build id. Pages that were never touched are left out.
 MUST_CHECK struct error *process_pages_to_dump(const struct snapshot *snapshot, pid_t lwp,
                                                struct ranges *out);
+
+// Appends the ids of the process's threads.
+MUST_CHECK struct error *process_list_threads(pid_t pid, struct numbers *out);
+
+// Appends the ids of the processes that a thread has started, if the kernel tells.
+void process_list_children(pid_t lwp, struct numbers *out);

@@ -58,7 +58,7 @@ struct mapped_file *snapshot_file_for_path(struct snapshot *snapshot, const char
 
 struct mapped_file *snapshot_file_for_mapping(struct snapshot *snapshot, const char *name)
 {
-    if (strcmp(name, "[vdso]") == 0)
+    if (strcmp(name, "[vdso]") == 0 || strcmp(name, VDSO_NAME) == 0)
         return snapshot_file_for_path(snapshot, VDSO_NAME);
     return name[0] == '/' && strcmp(name, "//anon") != 0 ? snapshot_file_for_path(snapshot, name)
                                                          : NULL;
@@ -74,6 +74,15 @@ struct mapped_file *snapshot_inherit_file(struct snapshot *snapshot, const struc
         copy->state = file->state;
     }
     return copy;
+}
+
+void snapshot_inherit_regions(struct snapshot *snapshot, const struct snapshot *parent)
+{
+    vector_each(region, &parent->regions) {
+        struct region copy = *region;
+        copy.file = region->file ? snapshot_inherit_file(snapshot, region->file) : NULL;
+        snapshot_map_region(snapshot, copy);
+    }
 }
 
 void snapshot_retire_file(struct snapshot *snapshot, struct mapped_file *file)
@@ -195,14 +204,9 @@ uint64_t snapshot_auxv(const struct snapshot *snapshot, uint64_t type)
 
 uint64_t snapshot_pac_mask(const struct snapshot *snapshot, const struct thread *thread)
 {
-    if (thread->pac_mask || !snapshot->arch->has_pointer_authentication ||
-        snapshot->regions.count == 0)
+    if (thread->pac_mask || snapshot->regions.count == 0)
         return thread->pac_mask;
-
-    // A signature takes the bits above the address space, whose size is the kernel's choice, from
-    // 36 bits up. No bit above the highest mapping can be part of a valid address.
-    const uint64_t highest = (vector_last(&snapshot->regions)->range.end - 1) | (UINT64_C(1) << 35);
-    return ~(UINT64_MAX >> __builtin_clzll(highest));
+    return arch_pac_mask(snapshot->arch, vector_last(&snapshot->regions)->range.end - 1);
 }
 
 static bool read_from_module(struct snapshot *snapshot, uint64_t address, void *out, size_t size)

@@ -55,6 +55,12 @@ struct region {
     uint64_t offset;          // In the file.
 };
 
+static inline struct range region_in_file(const struct region *region)
+{
+    return (struct range){region->offset,
+                          region->offset + (region->range.end - region->range.start)};
+}
+
 enum capture {
     CAPTURE_PRESENT,
     CAPTURE_OMITTED, // Left out on purpose, so a mapped file has the same bytes.
@@ -107,6 +113,9 @@ struct mapped_file *snapshot_file_for_mapping(struct snapshot *snapshot, const c
 // The same file for a child process, with its module if that is shared.
 struct mapped_file *snapshot_inherit_file(struct snapshot *snapshot,
                                           const struct mapped_file *file);
+
+// Maps all that another snapshot has, as fork does.
+void snapshot_inherit_regions(struct snapshot *snapshot, const struct snapshot *parent);
 
 // For when another build has taken the file's path. What is still mapped of it becomes anonymous,
 // and it will be sought afresh.

@@ -1,5 +1,7 @@
 #include "suite/case.h"
 
+#include <ctype.h>
+
 #include "base/text.h"
 
 struct test_case *test_case_new(const char *path)
@@ -263,6 +265,22 @@ char *test_case_skip_reason(const struct test_case *test_case)
         }
     }
     return NULL;
+}
+
+char *unused_case_path(const char *directory, const char *name)
+{
+    OWNED(heap) char *plain = format("%.200s", name);
+    for (char *next = plain; *next; next++) {
+        if (!isalnum((uint8_t)*next) && !strchr("+-.", *next))
+            *next = '_';
+    }
+    OWNED(heap) char *stem = path_join(directory, plain);
+    for (uint32_t number = 1;; number++) {
+        OWNED(heap) char *suffix = number > 1 ? format("-%u", number) : copy_text("");
+        OWNED(heap) char *path = format("%s%s.json", stem, suffix);
+        if (!path_exists(path))
+            return TAKE(path);
+    }
 }
 
 bool is_case_name(const char *path)

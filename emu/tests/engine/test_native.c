@@ -53,6 +53,7 @@ static int do_job(void)
         return do_job();        \
     }
 JOB_PROGRAM(0, on_sample)
+JOB_PROGRAM(0, on_switch)
 TAIL_PROGRAMS(JOB_PROGRAM)
 
 static void ignore_record(void *context, const void *record, size_t size)

@@ -28,20 +28,24 @@ struct host {
     struct native_sample sample;
     struct request request; // The last of each.
     struct trace trace;
+    struct start_record start;
+    size_t request_count; // In the last sample.
+    struct numbers pages;
 };
 
 static void host_cleanup(struct host *host)
 {
+    free(host->pages.items);
     loader_free(host->loader);
     tables_free(host->tables);
     engine_free(host->engine);
     scene_free(host->scene);
 }
 
-static struct host host_of(enum arch_id arch)
+static struct host host_for(const struct scenario *scenario, struct config config)
 {
-    struct host host = {scene_new(&scenarios[arch])};
-    const struct config config = {.pac_mask = UINT64_C(0x7f) << 48};
+    struct host host = {scene_new(scenario)};
+    const enum arch_id arch = host.scene->snapshot->arch->id;
     assert_ok(
         engine_open((struct engine_choice){0}, host.scene->snapshot->arch, &config, &host.engine));
     assert_ok(tables_new(host.engine, &host.tables));
@@ -51,16 +55,34 @@ static struct host host_of(enum arch_id arch)
     return host;
 }
 
+static struct host host_of(enum arch_id arch)
+{
+    return host_for(&scenarios[arch], (struct config){.pac_mask = UINT64_C(0x7f) << 48});
+}
+
 static void take_record(void *context, const void *record, size_t size)
 {
     struct host *host = context;
-    memcpy(*(const uint32_t *)record == RECORD_TRACE ? (void *)&host->trace : &host->request,
-           record, size);
+    switch (*(const uint32_t *)record) {
+    case RECORD_TRACE:
+        memcpy(&host->trace, record, size);
+        break;
+    case RECORD_REQUEST:
+        memcpy(&host->request, record, size);
+        host->request_count++;
+        break;
+    case RECORD_START:
+        memcpy(&host->start, record, size);
+        break;
+    default:
+        vector_push(&host->pages, ((const struct page_record *)record)->address);
+    }
 }
 
 static enum end sample(struct host *host)
 {
     host->trace.end = END_NONE;
+    host->request_count = host->pages.count = 0;
     native_run_sample(host->engine, host->scene->snapshot, &host->sample, take_record, host);
     return host->trace.end;
 }
@@ -121,6 +143,81 @@ static void kernel_threads_and_32_bit_tasks_have_no_user_state(void **state)
         assert_int_equal(sample(&host), END_NO_USER_STATE);
         assert_int_equal(host.trace.frame_count, 0);
     }
+}
+
+#define MILLISECOND UINT64_C(1000000)
+
+static void a_request_is_repeated_only_after_50_ms(void **state)
+{
+    (void)state;
+    OWNED(host) struct host host = host_of(ARCH_AMD64);
+    static const uint64_t times_and_requests[][2] = {{1, 1}, {2, 0}, {50, 0}, {51, 1}, {52, 0}};
+    for (size_t i = 0; i < COUNT_OF(times_and_requests); i++) {
+        host.sample.time = times_and_requests[i][0] * MILLISECOND;
+        assert_int_equal(sample(&host), END_MAPPING_PENDING);
+        assert_int_equal(host.request_count, times_and_requests[i][1]);
+        assert_int_equal(host.trace.time, host.sample.time);
+    }
+}
+
+static void a_pending_walk_sends_its_registers_and_stack(void **state)
+{
+    (void)state;
+    OWNED(host) struct host host = host_of(ARCH_AMD64);
+    assert_int_equal(sample(&host), END_MAPPING_PENDING);
+    assert_int_equal(host.start.start.registers.value[RIP], CODE(0x1004));
+    assert_int_equal(host.pages.count, STACK_SIZE / 4096);
+    assert_int_equal(host.pages.items[0], STACK(0));
+    host.sample.time = 1000 * MILLISECOND;
+    assert_completes_after_three_requests(&host);
+    assert_int_equal(host.pages.count, 0);
+}
+
+static void a_failure_is_captured_once_a_second_with_the_pages_that_it_reads(void **state)
+{
+    (void)state;
+    // DW_CFA_def_cfa_offset 0x3008, where the return address is 0.
+    const struct scenario far = {.image = AMD64({0x1000, 16, BYTES(0x0e, 0x88, 0x60)}),
+                                 CODE(0x1004)};
+    OWNED(host) struct host host = host_for(&far, (struct config){.captures = true});
+    assert_asks(&host, END_MAPPING_PENDING, REQUEST_MAPPING, CODE(0x1004));
+    assert_asks(&host, END_RULE_PENDING, REQUEST_PAGE, CODE(0x1004));
+    assert_asks(&host, END_MAPPING_PENDING, REQUEST_MAPPING, STACK(0x3008));
+    static const uint64_t times_and_pages[][2] = {{1, 2}, {1000, 0}, {1001, 2}};
+    for (size_t i = 0; i < COUNT_OF(times_and_pages); i++) {
+        host.sample.time = times_and_pages[i][0] * MILLISECOND;
+        assert_int_equal(sample(&host), END_ZERO_RETURN_ADDRESS);
+        assert_int_equal(host.trace.frame_count, 1);
+        assert_int_equal(host.pages.count, times_and_pages[i][1]);
+    }
+    assert_int_equal(host.start.start.registers.value[RSP], STACK(0));
+    assert_int_equal(host.pages.items[1], STACK(0x3000));
+}
+
+static void only_a_thread_that_blocks_and_is_chosen_is_walked_at_a_switch(void **state)
+{
+    (void)state;
+    OWNED(host)
+    struct host host = host_for(&scenarios[ARCH_AMD64], (struct config){.off_cpu_limit = 100});
+    host.sample.is_switch = true;
+    assert_int_equal(sample(&host), END_NONE);
+    host.sample.is_blocking = true;
+    host.sample.random = 101;
+    assert_int_equal(sample(&host), END_NONE);
+    host.sample.random = 100;
+    assert_completes_after_three_requests(&host);
+    assert_int_equal(host.trace.flags, TRACE_OFF_CPU);
+}
+
+static void the_kernels_frames_follow_the_users(void **state)
+{
+    (void)state;
+    OWNED(host) struct host host = host_of(ARCH_AMD64);
+    uint64_t frames[] = {0xffffffff81000010, 0xffffffff81000020, 0xffffffff81000030};
+    host.sample.kernel_frames = (struct numbers){frames, COUNT_OF(frames)};
+    assert_completes_after_three_requests(&host);
+    assert_int_equal(host.trace.kernel_count, 3);
+    assert_memory_equal(&host.trace.frames[2], frames, sizeof frames);
 }
 
 static struct engine_map map_named(struct host *host, const char *name)
@@ -192,6 +289,11 @@ int main(void)
         cmocka_unit_test(a_sample_in_user_code_starts_from_its_context),
         cmocka_unit_test(a_sample_in_the_kernel_starts_from_the_saved_registers),
         cmocka_unit_test(kernel_threads_and_32_bit_tasks_have_no_user_state),
+        cmocka_unit_test(a_request_is_repeated_only_after_50_ms),
+        cmocka_unit_test(a_pending_walk_sends_its_registers_and_stack),
+        cmocka_unit_test(a_failure_is_captured_once_a_second_with_the_pages_that_it_reads),
+        cmocka_unit_test(only_a_thread_that_blocks_and_is_chosen_is_walked_at_a_switch),
+        cmocka_unit_test(the_kernels_frames_follow_the_users),
         cmocka_unit_test(a_missing_program_is_reported_with_the_frames_so_far),
         cmocka_unit_test(a_page_beyond_the_rows_is_a_corrupt_table),
     };

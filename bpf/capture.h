@@ -1,0 +1,77 @@
+// What production sends so that the host can replay a walk. The thread is never stopped.
+//
+// A walk that ends for want of a mapping or a table sends its registers and the top of its stack.
+// With config.captures, one that fails is made again, and sends every page that it reads from.
+
+#pragma once
+
+#include "records.h"
+
+#define CAPTURE_INTERVAL (1000 * MILLISECOND)
+#define MAX_CAPTURED_PAGES 256
+#define STACK_PAGES_COPIED 16
+
+INLINE bool is_capturing(const struct walk *walk)
+{
+    return config.captures && walk->trace.flags & TRACE_CAPTURED;
+}
+
+INLINE bool is_pending(const struct walk *walk)
+{
+    return walk->trace.end == END_MAPPING_PENDING || walk->trace.end == END_RULE_PENDING;
+}
+
+INLINE bool is_new_failure(const struct walk *walk)
+{
+    uint64_t last = walk->trace.frame_count - 1;
+    OPAQUE(last);
+    return config.captures && last < MAX_FRAMES && walk->trace.end != END_COMPLETE &&
+           is_due(walk, DEADLINE_SLOTS, walk->trace.frames[last].address << 8 | walk->trace.end,
+                  CAPTURE_INTERVAL);
+}
+
+// Half of the ring is kept for traces.
+INLINE bool wants_capture(const struct walk *walk)
+{
+    return !config.replay && !(walk->trace.flags & TRACE_CAPTURED) &&
+           (is_pending(walk) || is_new_failure(walk)) &&
+           bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) <
+               bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / 2;
+}
+
+// Returns whether the page could be read.
+FUNCTION int capture_page(struct walk *walk, uint64_t address)
+{
+    REQUIRE(walk, false);
+    address -= address % CAPTURED_PAGE_SIZE;
+    if (address == walk->last_captured_page || walk->captured_pages >= MAX_CAPTURED_PAGES)
+        return true;
+    walk->last_captured_page = address;
+    walk->captured_pages++;
+    walk->page.type = RECORD_PAGE;
+    walk->page.tid = walk->trace.tid;
+    walk->page.time = walk->trace.time;
+    walk->page.address = address;
+    if (bpf_probe_read_user(walk->page.bytes, CAPTURED_PAGE_SIZE, (const void *)address) != 0)
+        return false;
+    send(walk, &walk->page, sizeof walk->page);
+    return true;
+}
+
+// For a walk whose registers are those that it starts from.
+INLINE void capture_start(struct walk *walk, uint64_t sp, uint32_t stack_pages)
+{
+    walk->trace.flags |= TRACE_CAPTURED;
+    walk->start.type = RECORD_START;
+    walk->start.time = walk->trace.time;
+    walk->start.start.pid = walk->trace.pid;
+    walk->start.start.tid = walk->trace.tid;
+    walk->start.start.tls_base = walk->tls_base;
+    walk->start.start.pac_mask = walk->pac_mask;
+    walk->start.start.registers = walk->registers;
+    send(walk, &walk->start, sizeof walk->start);
+    walk->captured_pages = 0;
+    walk->last_captured_page = 0;
+    for (uint64_t i = 0; i < stack_pages && capture_page(walk, sp + i * CAPTURED_PAGE_SIZE); i++) {
+    }
+}

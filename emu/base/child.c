@@ -1,0 +1,77 @@
+#include "base/child.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+char *find_program(const char *name)
+{
+    if (strchr(name, '/'))
+        return copy_text(name);
+    const char *search_path = getenv("PATH");
+    OWNED(heap) char *directories = copy_text(search_path ? search_path : "/usr/bin:/bin");
+    char *rest = directories;
+    for (const char *directory; (directory = strsep(&rest, ":"));) {
+        OWNED(heap) char *path = path_join(directory[0] ? directory : ".", name);
+        if (access(path, X_OK) == 0 && !is_directory(path))
+            return TAKE(path);
+    }
+    return NULL;
+}
+
+// The parent closes its end of `go` when the child may start, or by dying.
+_Noreturn static void run_child(const char *path, const struct launch *launch, pid_t parent, int go,
+                                int outcome)
+{
+    char nothing;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    signal(SIGXFSZ, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (launch->output_to_stderr)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    if (read(go, &nothing, 1) == 0 && getppid() == parent)
+        execv(path, launch->argv);
+    const int cause = errno;
+    _exit(write(outcome, &cause, sizeof cause) < 0 ? 126 : 127);
+}
+
+struct error *child_spawn(const char *path, const struct launch *launch, child_preparer *prepare,
+                          void *context, pid_t *out)
+{
+    int go[2];
+    int outcome[2];
+    if (pipe2(go, O_CLOEXEC) != 0 || pipe2(outcome, O_CLOEXEC) != 0)
+        return error_from_errno("%s: cannot start it", path);
+    const pid_t parent = getpid();
+    const pid_t child = fork();
+    if (child == 0) {
+        close(go[1]);
+        run_child(path, launch, parent, go[0], outcome[1]);
+    }
+
+    struct error *error = NULL;
+    if (child < 0) {
+        error = error_from_errno("%s: cannot start it", path);
+    } else {
+        error = error_wrap(prepare(context, child), "%s", path);
+        if (error)
+            kill(child, SIGKILL);
+    }
+    close(go[0]);
+    close(go[1]);
+    close(outcome[1]);
+    if (!error && read(outcome[0], &errno, sizeof errno) > 0)
+        error = error_from_errno("%s: cannot run it", path);
+    close(outcome[0]);
+
+    if (error && child > 0)
+        waitpid(child, NULL, __WALL);
+    *out = error ? 0 : child;
+    return error;
+}

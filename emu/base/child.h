@@ -1,0 +1,23 @@
+// Starting a program that is to be watched from its first instruction.
+
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct launch {
+    char *const *argv;
+    const char *sysroot;   // Of an emulated program's libraries; may be NULL.
+    bool output_to_stderr; // To keep this process's stdout to itself.
+};
+
+// As the shell would find it; NULL if it is not on PATH. The caller frees it.
+char *find_program(const char *name);
+
+typedef struct error *child_preparer(void *context, pid_t child);
+
+// Starts a child that dies with this process. It runs the program only once `prepare` has
+// succeeded. Returns once exec has succeeded or failed.
+MUST_CHECK struct error *child_spawn(const char *path, const struct launch *launch,
+                                     child_preparer *prepare, void *context, pid_t *out);

@@ -1,0 +1,15 @@
+// All that one walk of a profile started from and read, and a core made of it.
+
+#pragma once
+
+#include "bpf/protocol.h"
+#include "snapshot/excerpt.h"
+
+struct evidence {
+    struct snapshot *process; // For its regions and modules.
+    const struct start_state *start;
+    const struct pieces *memory;
+};
+
+// A core of that one thread, opened. The rest of each page that a piece lies in is zeros.
+MUST_CHECK struct error *evidence_to_core(const struct evidence *evidence, struct snapshot **out);

@@ -1,0 +1,76 @@
+#include "suite/failure_cases.h"
+
+#include "profile/evidence.h"
+#include "replay/replay.h"
+#include "suite/capture.h"
+#include "table/ends.h"
+
+static bool is_failure(const struct sample *sample)
+{
+    const enum end end = sample->stack->end;
+    return sample->stack->frames.count && !sample->copy_ran_out && end != END_COMPLETE &&
+           end != END_MISSING_MODULE && end != END_MAPPING_PENDING && end != END_RULE_PENDING;
+}
+
+static struct error *check_replay(struct snapshot *core, const struct stack *sampled)
+{
+    OWNED(stacks) struct stacks stacks = {0};
+    TRY(replay_snapshot(core, &(struct replay_options){0}, &stacks));
+    const struct stack *replayed = &stacks.items[0];
+    if (replayed->end == sampled->end && replayed->frames.count == sampled->frames.count &&
+        stack_common_frames(replayed, sampled) == sampled->frames.count)
+        return NULL;
+    return error_new("its replay ends in %s after %zu frames, not %zu", end_name(replayed->end),
+                     replayed->frames.count, sampled->frames.count);
+}
+
+static struct error *save(struct failure_cases *cases, const struct sample *sample,
+                          const char *where)
+{
+    OWNED(snapshot) struct snapshot *core = NULL;
+    TRY(evidence_to_core(sample->evidence, &core));
+    TRY(check_replay(core, sample->stack));
+
+    const char *end = end_name(sample->stack->end);
+    const char *function = frame_name(vector_last(&sample->stack->frames));
+    OWNED(heap) char *name = format("%s-%s", end, where);
+    OWNED(heap) char *path = unused_case_path(cases->directory, name);
+    OWNED(test_case) struct test_case *test_case = test_case_new(path);
+    test_case->description =
+        format("a sample of %s that ended in %s at %s%s%s; the frames are the unwinder's own",
+               sample->process, end, where, function ? " in " : "", function ? function : "");
+    transcript_add(&test_case->expected, sample->stack);
+
+    OWNED(store) struct store *store = store_for_new_case(cases->store, path);
+    TRY(capture_trimmed(core, store, test_case, &(struct capture_sizes){0}));
+    TRY(test_case_save(test_case, IF_EXISTS_FAIL));
+    vector_push(&cases->saved, TAKE(path));
+    return NULL;
+}
+
+void failure_cases_add(struct failure_cases *cases, const struct sample *sample)
+{
+    if (!sample->evidence || !is_failure(sample) || cases->is_past_limit)
+        return;
+    const struct frame *last = vector_last(&sample->stack->frames);
+    OWNED(heap) char *where = frame_text(last);
+    OWNED(heap)
+    char *key = format("%s %s %d", last->file ? last->file->path : "", where, sample->stack->end);
+    if (hash_map_find(&cases->seen, key, strlen(key)))
+        return;
+    cases->is_past_limit = cases->seen.count == cases->limit;
+    if (cases->is_past_limit)
+        return;
+    hash_map_insert(&cases->seen, key, strlen(key));
+    OWNED(error) struct error *error = save(cases, sample, where);
+    if (error)
+        vector_push(&cases->problems, format("%s at %s is not saved: %s",
+                                             end_name(sample->stack->end), where, error->message));
+}
+
+void failure_cases_cleanup(struct failure_cases *cases)
+{
+    hash_map_cleanup(&cases->seen);
+    strings_cleanup(&cases->saved);
+    strings_cleanup(&cases->problems);
+}
