@@ -20,7 +20,19 @@ INLINE enum end find_mapping(struct walk *walk, uint64_t address)
     if (!mapping)
         return request(walk, REQUEST_MAPPING, address);
     walk->mapping = *mapping;
+    if (walk->mapping.program && !walk->runtime_mapping.program)
+        walk->runtime_mapping = walk->mapping;
     return END_NONE;
+}
+
+// The data of the runtime in walk->mapping. If it is NULL, the host has been asked for it, and the
+// walk should end in runtime_pending.
+INLINE const void *find_runtime(struct walk *walk)
+{
+    const struct runtime_data *data = bpf_map_lookup_elem(&runtimes, &walk->mapping.id);
+    if (!data)
+        request(walk, REQUEST_RUNTIME, walk->mapping.first);
+    return data;
 }
 
 // NULL if it is not loaded.

@@ -45,6 +45,15 @@ MAP(rules,
     __type(value, struct rule);
 )
 
+// Filled by the host: the data of each language runtime, by the id of its mapping.
+MAP(runtimes,
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1 << 12);
+    __type(key, uint32_t);
+    __type(value, struct runtime_data);
+)
+
 // Filled by the host in replay mode: the thread to unwind, and the reads that must fail.
 MAP(replay,
     __uint(type, BPF_MAP_TYPE_ARRAY);

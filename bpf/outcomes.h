@@ -45,7 +45,16 @@
     ERROR(CORRUPT_TABLE, "corrupt_table", "the maps hold a row or a rule that cannot exist",    \
           "this is a bug in the host's loader")                                                 \
     ERROR(TAIL_CALL_FAILED, "tail_call_failed", "a program is missing from the program array",  \
-          "this is a bug in the host's loader")
+          "this is a bug in the host's loader")                                                 \
+    ERROR(RUNTIME_PENDING, "runtime_pending",                                                   \
+          "the host has not supplied the language runtime's data",                              \
+          "live, it is still being loaded; else the process had not set its runtime up")        \
+    ERROR(RUNTIME_UNREADABLE, "runtime_unreadable",                                             \
+          "a structure of the language runtime cannot be read",                                 \
+          "check that the core is whole; else a pointer in the runtime is corrupt")             \
+    ERROR(RUNTIME_CORRUPT, "runtime_corrupt",                                                   \
+          "a structure of the language runtime is corrupt, or half built",                      \
+          "none if the thread was just entering or leaving a call; the frames shown are right")
 
 // COUNTER(constant, name, meaning). Every way to end has a counter too, under its own name.
 #define UNWIND_COUNTERS(COUNTER)                                                         \

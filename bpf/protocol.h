@@ -32,6 +32,7 @@ struct config {
 
 #define PROGRAM_CONSTANT(constant, function) constant,
 enum program {
+    PROGRAM_NONE,
     TAIL_PROGRAMS(PROGRAM_CONSTANT) PROGRAM_COUNT
 };
 #undef PROGRAM_CONSTANT
@@ -90,13 +91,19 @@ struct mapping_key {
 struct mapping {
     uint64_t first;
     uint64_t last;
-    uint64_t bias;    // Address in the process, less address in the ELF file.
-    uint32_t id;      // The host's name for it; frames carry it back.
-    uint32_t table;   // 0 if there is none.
-    uint32_t rule;    // Without a table, the one rule for all of it.
-    uint16_t is_code; // If not, `rule` is that of a function's first instruction.
+    uint64_t bias;   // Address in the process, less address in the ELF file.
+    uint32_t id;     // The host's name for it; frames carry it back.
+    uint32_t table;  // 0 if there is none.
+    uint32_t rule;   // Without a table, the one rule for all of it.
+    uint8_t is_code; // If not, `rule` is that of a function's first instruction.
     // The stack pointer that an entry stub left when it jumped on with a return address of 0.
-    uint16_t is_stack_start;
+    uint8_t is_stack_start;
+    uint16_t program; // That of its runtime, to run after the native walk.
+};
+
+// What the unwinder has to know of the runtime in a mapping. Each lays it out in bpf/runtime.
+struct runtime_data {
+    uint64_t words[16];
 };
 
 struct page_key {
@@ -168,6 +175,7 @@ enum request_kind {
     REQUEST_MAPPING, // Say what is mapped at the address.
     REQUEST_PAGE,    // Load the table page that covers it.
     REQUEST_GAP,     // It has no unwind data: look at its code.
+    REQUEST_RUNTIME, // Load the data of the mapping's runtime.
 };
 
 struct request {

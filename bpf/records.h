@@ -47,7 +47,9 @@ FUNCTION enum end request(struct walk *walk, enum request_kind kind, uint64_t ad
         walk->counts[COUNTER_REQUESTS]++;
         send_with(walk, &record, sizeof record, true);
     }
-    return kind == REQUEST_MAPPING ? END_MAPPING_PENDING : END_RULE_PENDING;
+    return kind == REQUEST_MAPPING   ? END_MAPPING_PENDING
+           : kind == REQUEST_RUNTIME ? END_RUNTIME_PENDING
+                                     : END_RULE_PENDING;
 }
 
 INLINE void explain_rule(struct walk *walk, const struct trace_frame *frame)

@@ -113,6 +113,7 @@ INLINE void reset(struct walk *walk)
     __builtin_memset(walk->counts, 0, sizeof walk->counts);
 
     // Values that match no address, table or window.
+    walk->runtime_mapping.program = PROGRAM_NONE;
     walk->mapping.first = 1;
     walk->mapping.last = 0;
     for (uint32_t i = 0; i < RECENT_PAGES; i++)

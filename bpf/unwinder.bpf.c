@@ -1,8 +1,8 @@
 // The unwinder's programs. TARGET_HEADER names the architecture whose stacks they walk.
 //
-//     on_sample or on_switch  ->  walk_native  ->  report_trace
+//     on_sample or on_switch  ->  walk_native  ->  [a runtime's program]  ->  report_trace
 //
-// Each arrow is a tail call, which leaves room for a language runtime's program before the report.
+// Each arrow is a tail call.
 
 #include "lookup.h"
 #include "start.h"
@@ -96,7 +96,10 @@ PROGRAM(walk_native)
     // One turn more than there is room for frames, to tell a full trace from a truncated one.
     struct walk *argument = walk;
     bpf_loop(MAX_FRAMES + 1, unwind_next_frame, &argument, 0);
-    return continue_in(context, walk, PROGRAM_REPORT);
+    if (!walk->runtime_mapping.program || is_pending(walk))
+        return continue_in(context, walk, PROGRAM_REPORT);
+    walk->mapping = walk->runtime_mapping;
+    return continue_in(context, walk, walk->mapping.program);
 }
 
 // A sample in user code has none.

@@ -33,6 +33,9 @@ struct walk {
     // The caller's registers, held back while other locations still refer to the callee's.
     uint64_t staged[MAX_SAVED];
 
+    // The first mapping met whose runtime has a program; its `program` is 0 if none was.
+    struct mapping runtime_mapping;
+
     // Neighbouring frames mostly share these.
     struct mapping mapping;
     struct recent_page recent_pages[RECENT_PAGES];

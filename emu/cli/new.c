@@ -116,7 +116,7 @@ static struct error *run(const struct options *options, enum status *status)
     OWNED(test_case) struct test_case *test_case = test_case_new(path);
     test_case->description = options->description ? copy_text(options->description) : NULL;
     vector_each(stack, &stacks)
-        transcript_add(&test_case->expected, stack);
+        test_case_expect(test_case, stack);
     OWNED(store) struct store *store = store_for_new_case(&options->run.input.store, path);
     struct capture_sizes sizes = {0};
     TRY(options->trim ? capture_trimmed(snapshot, store, test_case, &sizes)

@@ -59,6 +59,7 @@ static struct error *run(const struct options *options, enum status *status)
     OWNED(stacks) struct stacks stacks = {0};
     OWNED(opinions) struct opinions opinions = {0};
     TRY(open_operand("verify", options, &input));
+    input->snapshot->shows_runtime_frames = false; // libdw knows of none.
     TRY(replay_snapshot(input->snapshot, &(struct replay_options){.engine = options->run.engine},
                         &stacks));
     print_snapshot_notes(input->snapshot);

@@ -99,7 +99,7 @@ static struct error *link_programs(struct kernel_object *object)
 {
     struct engine_map map;
     TRY(find_map(&object->engine, "programs", &map));
-    for (uint32_t slot = 0; slot < PROGRAM_COUNT; slot++) {
+    for (uint32_t slot = PROGRAM_NONE + 1; slot < PROGRAM_COUNT; slot++) {
         int program = -1;
         TRY(find_program(&object->opened, tail_program_name(slot), &program));
         if (update(&object->engine, &map, &slot, &program) != 0)

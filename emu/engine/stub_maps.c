@@ -12,7 +12,7 @@ struct error *stub_engine_link_programs(struct stub_engine *stubs, program_finde
 {
     struct engine_map array;
     TRY(stub_engine_find_map(&stubs->engine, "programs", &array));
-    for (uint32_t slot = 0; slot < PROGRAM_COUNT; slot++) {
+    for (uint32_t slot = PROGRAM_NONE + 1; slot < PROGRAM_COUNT; slot++) {
         uint32_t index = 0;
         TRY(find(&stubs->engine, tail_program_name(slot), &index));
         const uint32_t value = index + 1;

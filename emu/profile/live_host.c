@@ -66,6 +66,7 @@ static struct error *preload(struct live_host *host, struct process *process, st
 {
     struct loader *loader = NULL;
     processes_connect(process);
+    process->snapshot->shows_runtime_frames = true;
     TRY(process_loader(process, host->options.tables, &loader));
     const struct regions *regions = &process->snapshot->regions;
     for (size_t i = vector_rank(regions, range.end - 1);

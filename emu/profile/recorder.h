@@ -16,8 +16,8 @@ struct recorder_options {
     double off_cpu;        // From 0 to 1. Above 0, all weights are in microseconds.
     uint64_t table_memory; // In bytes, for rows.
     bool names_kernel_frames;
-    bool captures;         // Give evidence with samples that fail.
-    const char *object;    // NULL for the embedded one.
+    bool captures;      // Give evidence with samples that fail.
+    const char *object; // NULL for the embedded one.
     struct finder *finder;
     sample_handler *handle;
     void *context;

@@ -12,6 +12,7 @@ struct loader {
     struct tables *tables;
     struct snapshot *snapshot;
     struct engine_map mappings_map;
+    struct engine_map runtimes_map;
     struct VECTOR_OF(struct loaded_mapping) mappings; // Those in the trie, by id.
     size_t stray_count;
     struct hash_map held; // Module pointer -> pointer to its table
@@ -24,6 +25,7 @@ struct error *loader_new(struct tables *tables, struct snapshot *snapshot, struc
     *loader =
         (struct loader){engine, tables, snapshot, .held.value_size = sizeof(struct loaded_table *)};
     TRY(engine->ops->find_map(engine, "mappings", &loader->mappings_map));
+    TRY(engine->ops->find_map(engine, "runtimes", &loader->runtimes_map));
     *out = TAKE(loader);
     return NULL;
 }
@@ -149,10 +151,12 @@ static bool load_mapping(struct loader *loader, uint64_t address)
                                      ? table_of(loader, placement.file->module)
                                      : NULL;
     mapping.table = table ? loaded_table_id(table) : 0;
+    struct runtime *runtime = table ? runtime_of(loader->snapshot, placement.file) : NULL;
+    mapping.program = runtime_has_frames(runtime) ? (uint16_t)runtime->ops->program : PROGRAM_NONE;
     loader->stray_count += mapping.first == mapping.last;
     vector_push(&loader->mappings,
                 (struct loaded_mapping){mapping.id, placement.file, placement.bias, table,
-                                        mapping.first, mapping.last});
+                                        mapping.first, mapping.last, runtime});
     return tables_load_rule(loader->tables, &description.rule, &mapping.rule) &&
            set_range(loader, mapping.first, mapping.last, &mapping);
 }
@@ -168,9 +172,21 @@ static void forget(struct loader *loader, uint64_t first, uint64_t last, uint64_
             continue;
         }
         set_range(loader, mapping->first, mapping->last, NULL);
+        if (mapping->runtime)
+            loader->engine->ops->remove(loader->engine, &loader->runtimes_map,
+                                        &(uint32_t){(uint32_t)mapping->id});
         loader->stray_count -= mapping->first == mapping->last;
     }
     loader->mappings.count = kept;
+}
+
+static bool load_runtime(struct loader *loader, const struct loaded_mapping *mapping)
+{
+    struct runtime *runtime = mapping->runtime;
+    struct runtime_data data = {0};
+    return runtime && runtime->ops->load && runtime->ops->load(runtime, mapping->bias, &data) &&
+           loader->engine->ops->update(loader->engine, &loader->runtimes_map,
+                                       &(uint32_t){(uint32_t)mapping->id}, &data) == 0;
 }
 
 struct error *loader_answer(struct loader *loader, const struct request *request, bool *helped)
@@ -185,6 +201,10 @@ struct error *loader_answer(struct loader *loader, const struct request *request
     const struct loaded_mapping *mapping = loader_mapping(loader, request->mapping);
     if (!mapping || !mapping->table)
         return NULL;
+    if (request->kind == REQUEST_RUNTIME) {
+        *helped = load_runtime(loader, mapping);
+        return NULL;
+    }
     const uint64_t address = request->address - mapping->bias;
     if (request->kind == REQUEST_GAP)
         TRY(tables_examine(mapping->table, address));
@@ -225,8 +245,12 @@ const struct loaded_mapping *loader_mapping(const struct loader *loader, uint32_
 
 static struct frame frame_in(const struct loaded_mapping *mapping, const struct trace_frame *frame)
 {
-    return (struct frame){frame->address, frame->address - mapping->bias, mapping->file,
-                          frame->flags & FRAME_EXACT, frame->flags & FRAME_TRAMPOLINE};
+    return (struct frame){frame->address,
+                          frame->address - mapping->bias,
+                          mapping->file,
+                          frame->flags & FRAME_EXACT,
+                          frame->flags & FRAME_TRAMPOLINE,
+                          mapping->runtime};
 }
 
 bool loader_read_frame(const struct loader *loader, const struct trace_frame *frame,

@@ -16,6 +16,7 @@ struct loaded_mapping {
     struct loaded_table *table; // NULL if it has none.
     uint64_t first;
     uint64_t last;
+    struct runtime *runtime; // NULL if its code is of none.
 };
 
 // Both must outlive the loader. Freeing it takes the process out of the maps.

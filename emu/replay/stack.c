@@ -1,5 +1,6 @@
 #include "replay/stack.h"
 
+#include "base/text.h"
 #include "module/symbols.h"
 #include "snapshot/files.h"
 
@@ -38,11 +39,18 @@ struct frame frame_at(struct snapshot *snapshot, uint64_t address, bool is_exact
 {
     struct placement placement = {0};
     snapshot_place(snapshot, address, &placement);
-    return (struct frame){address, address - placement.bias, placement.file, is_exact, false};
+    return (struct frame){address, address - placement.bias, placement.file, .is_exact = is_exact};
+}
+
+bool frame_place(const struct frame *frame, struct source_place *out)
+{
+    struct runtime *runtime = frame->runtime;
+    return runtime_has_frames(runtime) && runtime->ops->place &&
+           runtime->ops->place(runtime, frame->elf_address, out);
 }
 
 // By hand, since printf would take longer than unwinding the frame did.
-void frame_append_text(const struct frame *frame, struct buffer *out)
+static void append_address(const struct frame *frame, struct buffer *out)
 {
     char suffix[sizeof "+0x" + 16];
     char *start = suffix + sizeof suffix;
@@ -61,6 +69,20 @@ void frame_append_text(const struct frame *frame, struct buffer *out)
     out->count--;
 }
 
+void frame_append_text(const struct frame *frame, struct buffer *out)
+{
+    struct source_place place;
+    if (!frame_place(frame, &place)) {
+        append_address(frame, out);
+        return;
+    }
+    OWNED(heap)
+    char *text =
+        format("%s+%u in %s:%u", place.function, place.lines_into_function, place.file, place.line);
+    buffer_append(out, text, strlen(text) + 1);
+    out->count--;
+}
+
 char *frame_text(const struct frame *frame)
 {
     struct buffer text = {0};
@@ -70,8 +92,12 @@ char *frame_text(const struct frame *frame)
 
 const char *frame_name(const struct frame *frame)
 {
-    if (!frame->file || frame->file->state == FILE_MISSING)
-        return NULL;
+    struct runtime *runtime = frame->runtime;
+    const char *name = runtime && runtime->ops->function
+                           ? runtime->ops->function(runtime, frame->elf_address)
+                           : NULL;
+    if (name || !frame->file || frame->file->state == FILE_MISSING)
+        return name;
 
     // A handler returns to the first byte of its trampoline, so the byte before is not part of it.
     const uint64_t address = frame->elf_address + (frame->is_trampoline && !frame->is_exact);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/outcomes.h"
-#include "snapshot/snapshot.h"
+#include "runtime/runtime.h"
 
 struct frame {
     uint64_t address;         // In the process: the program counter, less 1 unless it is exact.
@@ -11,6 +11,7 @@ struct frame {
     struct mapped_file *file; // NULL for code in no module.
     bool is_exact;
     bool is_trampoline;
+    struct runtime *runtime; // That of its code, if it has one.
 };
 
 struct stack {
@@ -35,13 +36,16 @@ void stacks_cleanup(struct stacks *stacks);
 // The frame at an address of the process, as the snapshot has it mapped now.
 struct frame frame_at(struct snapshot *snapshot, uint64_t address, bool is_exact);
 
-// Appends "BASENAME+0xADDRESS". A NUL follows it, uncounted.
+// Whether a runtime tells the frame by its source, and if so where that is.
+bool frame_place(const struct frame *frame, struct source_place *out);
+
+// Appends "BASENAME+0xADDRESS" or "FUNCTION+LINES in FILE:LINE". A NUL follows it, uncounted.
 void frame_append_text(const struct frame *frame, struct buffer *out);
 
 // The same as a string. The caller frees it.
 char *frame_text(const struct frame *frame);
 
-// The frame's function, which lasts as long as its module; NULL if no symbol covers it.
+// The frame's function, which lasts as long as its snapshot's modules; NULL if it has no name.
 const char *frame_name(const struct frame *frame);
 
 // The line that ends an incomplete stack is ABORT_PREFIX, the error's name, and ABORT_SUFFIX.

@@ -33,8 +33,9 @@ bool tables_load_page(struct tables *tables, struct loaded_table *table, uint64_
 // As table_examine. The page has to be loaded again.
 MUST_CHECK struct error *tables_examine(struct loaded_table *table, uint64_t address);
 
-// The first time for a table, loads all its pages if they fit beside the others. Code with no unwind
-// data stays a gap until a sample lands in it: examining all of musl would take half a second.
+// The first time for a table, loads all its pages if they fit beside the others. Code with no
+// unwind data stays a gap until a sample lands in it: examining all of musl would take half a
+// second.
 void tables_load_whole(struct tables *tables, struct loaded_table *table);
 
 // Gives a rule its index in the map. False if that is full.

@@ -18,6 +18,9 @@ void snapshot_free(struct snapshot *snapshot)
 {
     if (!snapshot)
         return;
+    vector_each(attachment, &snapshot->attachments)
+        (*attachment)->free(*attachment);
+    free(snapshot->attachments.items);
     vector_each(file, &snapshot->files) {
         module_free((*file)->module);
         free((*file)->path);
@@ -95,6 +98,7 @@ void snapshot_retire_file(struct snapshot *snapshot, struct mapped_file *file)
     free(TAKE(file->problem));
     file->regions.count = 0;
     file->state = FILE_UNSOUGHT;
+    file->is_runtime_sought = false;
 }
 
 void snapshot_add_region(struct snapshot *snapshot, struct range range, uint32_t access,

@@ -43,6 +43,9 @@ struct mapped_file {
     enum file_state state;
     struct module *module;
     char *problem;
+
+    bool is_runtime_sought;
+    struct runtime *runtime; // See runtime_of.
 };
 
 // Beside PF_R, PF_W and PF_X. gcore, for one, says nothing of the mappings that it leaves out.
@@ -74,6 +77,11 @@ struct memory {
     void (*free)(struct memory *memory);
 };
 
+// What a higher layer has hung on a snapshot, to be freed with it. It embeds this first.
+struct attachment {
+    void (*free)(struct attachment *attachment);
+};
+
 struct snapshot {
     char *name; // For messages.
     const struct arch *arch;
@@ -86,6 +94,9 @@ struct snapshot {
     struct buffer auxv;
     struct memory *memory;
     bool is_live; // Its memory can change between reads.
+
+    bool shows_runtime_frames; // Else its stacks have native frames only.
+    struct VECTOR_OF(struct attachment *) attachments;
 
     struct finder *finder; // Borrowed.
     char *root;            // See struct module_query.

@@ -158,6 +158,7 @@ static struct error *prove_unchanged(struct snapshot *original, struct trimmed *
     OWNED(snapshot) struct snapshot *snapshot = NULL;
     TRY(finder_new(&options, &finder));
     TRY(core_open(borrow(trimmed->core), finder, &snapshot));
+    snapshot->shows_runtime_frames = original->shows_runtime_frames;
     return compare_stacks(original, snapshot, faults);
 }
 

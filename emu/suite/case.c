@@ -21,6 +21,7 @@ void test_case_free(struct test_case *test_case)
     free(test_case->modules.items);
     free(test_case->faults.items);
     transcript_cleanup(&test_case->expected);
+    strings_cleanup(&test_case->runtimes);
     json_decref(test_case->json);
     bundle_free(test_case->bundle);
     free(test_case->description);
@@ -116,6 +117,14 @@ static struct error *read_fault(struct test_case *test_case, const json_t *item)
     return NULL;
 }
 
+static struct error *read_runtime(struct test_case *test_case, const json_t *item)
+{
+    if (!json_is_string(item))
+        return error_new("must be a string");
+    vector_push(&test_case->runtimes, text_printable(json_string_value(item)));
+    return NULL;
+}
+
 static struct error *read_members(struct test_case *test_case)
 {
     const json_t *json = test_case->json;
@@ -127,6 +136,7 @@ static struct error *read_members(struct test_case *test_case)
     TRY(read_ref(json, "coredump-ref", &test_case->core));
     TRY(read_array(test_case, json, "threads", !test_case->skip, read_thread));
     TRY(read_array(test_case, json, "modules", false, read_module));
+    TRY(read_array(test_case, json, "runtimes", false, read_runtime));
     return read_array(test_case, json, "fault-addresses", false, read_fault);
 }
 
@@ -240,6 +250,16 @@ static void write_faults(struct test_case *test_case)
     json_object_set_new(test_case->json, "fault-addresses", faults);
 }
 
+static void write_runtimes(struct test_case *test_case)
+{
+    if (test_case->runtimes.count == 0)
+        return;
+    json_t *runtimes = json_array();
+    vector_each(name, &test_case->runtimes)
+        json_array_append_new(runtimes, json_string(*name));
+    json_object_set_new(test_case->json, "runtimes", runtimes);
+}
+
 struct error *test_case_save(struct test_case *test_case, enum if_exists if_exists)
 {
     TRY(test_case_check_writable(test_case));
@@ -247,24 +267,63 @@ struct error *test_case_save(struct test_case *test_case, enum if_exists if_exis
     write_text(test_case->json, "checked-by", test_case->checked_by);
     write_text(test_case->json, "skip", test_case->skip);
     write_text(test_case->json, "coredump-ref", test_case->core.hex);
+    write_runtimes(test_case);
     write_faults(test_case);
     write_threads(test_case);
     write_modules(test_case);
     return json_file_write(test_case->path, test_case->json, if_exists);
 }
 
+static void add_runtime(struct test_case *test_case, const char *name)
+{
+    vector_each(listed, &test_case->runtimes) {
+        if (strcmp(*listed, name) == 0)
+            return;
+    }
+    vector_push(&test_case->runtimes, copy_text(name));
+}
+
+void test_case_expect(struct test_case *test_case, const struct stack *stack)
+{
+    transcript_add(&test_case->expected, stack);
+    vector_each(frame, &stack->frames) {
+        if (runtime_has_frames(frame->runtime))
+            add_runtime(test_case, frame->runtime->ops->name);
+    }
+}
+
+// Other tools do not list the runtimes of a case, so its source files have to tell. `foreign`
+// becomes the first runtime frame if none of them does.
+static bool has_source_of_runtime(const struct test_case *test_case, const char **foreign)
+{
+    vector_each(thread, &test_case->expected) {
+        vector_each(line, &thread->lines) {
+            if (!line_is_runtime_frame(*line))
+                continue;
+            if (runtime_for_source(*line, (size_t)(strrchr(*line, ':') - *line)))
+                return true;
+            *foreign = *foreign ? *foreign : *line;
+        }
+    }
+    return false;
+}
+
+bool test_case_has_runtimes(const struct test_case *test_case)
+{
+    return test_case->runtimes.count || has_source_of_runtime(test_case, &(const char *){NULL});
+}
+
 char *test_case_skip_reason(const struct test_case *test_case)
 {
     if (test_case->skip)
         return copy_text(test_case->skip);
-    vector_each(thread, &test_case->expected) {
-        vector_each(line, &thread->lines) {
-            if (line_is_runtime_frame(*line))
-                return format("it has frames of a runtime that corewind does not unwind: %s",
-                              *line);
-        }
-    }
-    return NULL;
+    const char *foreign = NULL;
+    vector_each(name, &test_case->runtimes)
+        foreign = runtime_named(*name) ? foreign : *name;
+    if (!test_case->runtimes.count && has_source_of_runtime(test_case, &foreign))
+        return NULL;
+    return foreign ? format("it has frames of a runtime that corewind does not unwind: %s", foreign)
+                   : NULL;
 }
 
 char *unused_case_path(const char *directory, const char *name)

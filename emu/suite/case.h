@@ -23,6 +23,7 @@ struct test_case {
     struct VECTOR_OF(struct case_module) modules;
     struct numbers faults;
     struct transcript expected;
+    struct strings runtimes; // Those whose frames it expects.
 
     json_t *json;          // As it was read, for the keys that we do not know.
     struct bundle *bundle; // What holds the case and its blobs; NULL for a plain file.
@@ -48,6 +49,12 @@ MUST_CHECK struct error *test_case_save(struct test_case *test_case, enum if_exi
 
 void test_case_free(struct test_case *test_case);
 DEFINE_CLEANUP(test_case)
+
+// Adds a thread's expected stack.
+void test_case_expect(struct test_case *test_case, const struct stack *stack);
+
+// Whether it expects runtime frames. If not, it is replayed with native frames only.
+bool test_case_has_runtimes(const struct test_case *test_case);
 
 // Why the case is not to be run, or NULL. The caller frees it.
 char *test_case_skip_reason(const struct test_case *test_case);

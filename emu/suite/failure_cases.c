@@ -9,7 +9,8 @@ static bool is_failure(const struct sample *sample)
 {
     const enum end end = sample->stack->end;
     return sample->stack->frames.count && !sample->copy_ran_out && end != END_COMPLETE &&
-           end != END_MISSING_MODULE && end != END_MAPPING_PENDING && end != END_RULE_PENDING;
+           end != END_MISSING_MODULE && end != END_MAPPING_PENDING && end != END_RULE_PENDING &&
+           end != END_RUNTIME_PENDING;
 }
 
 static struct error *check_replay(struct snapshot *core, const struct stack *sampled)
@@ -29,6 +30,7 @@ static struct error *save(struct failure_cases *cases, const struct sample *samp
 {
     OWNED(snapshot) struct snapshot *core = NULL;
     TRY(evidence_to_core(sample->evidence, &core));
+    core->shows_runtime_frames = sample->evidence->process->shows_runtime_frames;
     TRY(check_replay(core, sample->stack));
 
     const char *end = end_name(sample->stack->end);
@@ -39,7 +41,7 @@ static struct error *save(struct failure_cases *cases, const struct sample *samp
     test_case->description =
         format("a sample of %s that ended in %s at %s%s%s; the frames are the unwinder's own",
                sample->process, end, where, function ? " in " : "", function ? function : "");
-    transcript_add(&test_case->expected, sample->stack);
+    test_case_expect(test_case, sample->stack);
 
     OWNED(store) struct store *store = store_for_new_case(cases->store, path);
     TRY(capture_trimmed(core, store, test_case, &(struct capture_sizes){0}));

@@ -70,7 +70,9 @@ static struct error *open_case(struct input *input, const struct input_options *
         const struct case_module *module = &test_case->modules.items[i];
         TRY(open_blob(input, &module->ref, module->path, &input->blobs[i]));
     }
-    return core_open(TAKE(core), input->finder, &input->snapshot);
+    TRY(core_open(TAKE(core), input->finder, &input->snapshot));
+    input->snapshot->shows_runtime_frames = test_case_has_runtimes(test_case);
+    return NULL;
 }
 
 struct error *input_open_case(struct test_case *test_case, const struct input_options *options,
@@ -102,6 +104,7 @@ struct error *input_open(const char *path, const struct input_options *options, 
     OWNED(input) struct input *input = input_new(options);
     TRY(finder_new(&input->finder_options, &input->finder));
     TRY(core_open(TAKE(source), input->finder, &input->snapshot));
+    input->snapshot->shows_runtime_frames = true;
     *out = TAKE(input);
     return NULL;
 }
@@ -111,6 +114,7 @@ struct error *input_open_process(pid_t pid, const struct input_options *options,
     OWNED(input) struct input *input = input_new(options);
     TRY(finder_new(&input->finder_options, &input->finder));
     TRY(dump_process(pid, input->finder, &input->snapshot));
+    input->snapshot->shows_runtime_frames = true;
     *out = TAKE(input);
     return NULL;
 }

@@ -103,7 +103,7 @@ static void tail_call(struct job *job)
 static void only_the_34th_tail_call_of_each_run_returns(void **state)
 {
     (void)state;
-    const struct job job = run(tail_call, 0, NULL, 2);
+    const struct job job = run(tail_call, PROGRAM_WALK, NULL, 2);
     assert_int_equal(job.calls, 2 * 34);
     assert_int_equal(job.returns, 2);
     assert_true(job.result < 0);
@@ -141,7 +141,7 @@ static void a_loop_returns_how_many_turns_it_made(void **state)
 
 static void run_own_engine(void *calls, size_t index)
 {
-    ((uint64_t *)calls)[index] = run(tail_call, 0, NULL, 5000 + (int)index).calls;
+    ((uint64_t *)calls)[index] = run(tail_call, PROGRAM_WALK, NULL, 5000 + (int)index).calls;
 }
 
 static void do_nothing(void *context, size_t index)

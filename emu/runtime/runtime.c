@@ -1,0 +1,60 @@
+#include "runtime/runtime.h"
+
+static const struct runtime_ops *const kinds[] = {
+    NULL,
+};
+
+static void free_runtime(struct attachment *attachment)
+{
+    struct runtime *runtime = (struct runtime *)attachment;
+    if (runtime->ops->cleanup)
+        runtime->ops->cleanup(runtime);
+    module_free(runtime->module);
+    free(runtime);
+}
+
+static struct runtime *open_runtime(struct snapshot *snapshot, struct module *module)
+{
+    for (const struct runtime_ops *const *kind = kinds; *kind; kind++) {
+        struct runtime *runtime = (*kind)->open(snapshot, module);
+        if (runtime) {
+            *runtime = (struct runtime){{free_runtime}, *kind, snapshot, module_share(module)};
+            vector_push(&snapshot->attachments, &runtime->attachment);
+            return runtime;
+        }
+    }
+    return NULL;
+}
+
+struct runtime *runtime_of(struct snapshot *snapshot, struct mapped_file *file)
+{
+    if (!file->is_runtime_sought)
+        file->runtime = open_runtime(snapshot, file->module);
+    file->is_runtime_sought = true;
+    return file->runtime;
+}
+
+bool runtime_has_frames(const struct runtime *runtime)
+{
+    return runtime && runtime->snapshot->shows_runtime_frames &&
+           (runtime->ops->program || runtime->ops->place);
+}
+
+const struct runtime_ops *runtime_named(const char *name)
+{
+    const struct runtime_ops *const *kind = kinds;
+    while (*kind && strcmp((*kind)->name, name) != 0)
+        kind++;
+    return *kind;
+}
+
+const struct runtime_ops *runtime_for_source(const char *path, size_t length)
+{
+    for (const struct runtime_ops *const *kind = kinds; *kind; kind++) {
+        const char *suffix = (*kind)->suffix;
+        if (suffix && length >= strlen(suffix) &&
+            memcmp(path + length - strlen(suffix), suffix, strlen(suffix)) == 0)
+            return *kind;
+    }
+    return NULL;
+}

@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# Programs from conda-forge, kept in the user's cache.
+
+conda_root=${XDG_CACHE_HOME:-$HOME/.cache}/corewind
+
+# find_conda_environment NAME: prints its directory, if it is installed. CTest gives the tests a
+# cache of their own, so the default one is searched too.
+find_conda_environment() {
+    local root
+    for root in "$conda_root" "$HOME/.cache/corewind"; do
+        if [[ -d $root/$1/conda-meta ]]; then
+            echo "$root/$1"
+            return
+        fi
+    done
+    return 1
+}
+
+# conda_environment NAME ARGUMENT...: the same, after `micromamba create` with those arguments if it
+# is not installed.
+conda_environment() {
+    find_conda_environment "$1" && return
+    local create=(micromamba create -y -p "$conda_root/$1" -c conda-forge "${@:2}")
+    if ! command -v micromamba >/dev/null; then
+        echo "$1 is left out, as micromamba is not installed. With it: ${create[*]}" >&2
+        return 1
+    fi
+    "${create[@]}" --quiet >&2 && echo "$conda_root/$1"
+}
