@@ -81,15 +81,37 @@ static void add_memory(struct picture *picture, const struct piece *piece)
     }
 }
 
-static void add_auxv(struct snapshot *snapshot, const struct snapshot *process)
+// Where the strings of the arguments and the environment start, at the earliest. A copy of a stack
+// that reaches them has passed the auxiliary vector, which AT_RANDOM's bytes follow closely.
+static uint64_t find_strings(const struct piece *stack)
+{
+    const uint64_t longest_vector = 1024;
+    uint64_t found = align_up(stack->range.end, MEMORY_PAGE);
+    struct reader words = reader_of(stack->bytes, stack->range.end - stack->range.start, 0);
+    uint64_t type = 0;
+    for (uint64_t at = stack->range.start; at + sizeof type <= stack->range.end;
+         at += sizeof type) {
+        const uint64_t value = read_u64(&words);
+        if (type == AT_RANDOM && value - at < longest_vector)
+            found = value;
+        type = value;
+    }
+    return found;
+}
+
+// A recording has none. Trimming needs these two entries.
+static void make_auxv(struct snapshot *snapshot, const struct pieces *memory)
 {
     const struct mapped_file *vdso = snapshot_file_for_path(snapshot, VDSO_NAME);
-    buffer_append(&snapshot->auxv, process->auxv.items, process->auxv.count);
-    if (process->auxv.count == 0 && vdso->regions.count) {
+    if (vdso->regions.count) {
         buffer_append_u64(&snapshot->auxv, AT_SYSINFO_EHDR);
         buffer_append_u64(&snapshot->auxv, vdso->regions.items[0].range.start);
-        buffer_append(&snapshot->auxv, NULL, sizeof(Elf64_auxv_t));
     }
+    if (memory->count) {
+        buffer_append_u64(&snapshot->auxv, AT_RANDOM);
+        buffer_append_u64(&snapshot->auxv, find_strings(vector_last(memory)));
+    }
+    buffer_append(&snapshot->auxv, NULL, sizeof(Elf64_auxv_t));
 }
 
 static struct thread thread_of(const struct start_state *start, const struct arch *arch)
@@ -120,7 +142,9 @@ struct error *evidence_to_core(const struct evidence *evidence, struct snapshot 
         add_module(&picture, process, *file);
     vector_each(piece, evidence->memory)
         add_memory(&picture, piece);
-    add_auxv(snapshot, process);
+    buffer_append(&snapshot->auxv, process->auxv.items, process->auxv.count);
+    if (snapshot->auxv.count == 0)
+        make_auxv(snapshot, evidence->memory);
     ranges_normalize(&picture.pages);
 
     struct source *core = NULL;

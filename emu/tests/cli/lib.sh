@@ -39,6 +39,17 @@ need() {
     done
 }
 
+need_kernel() {
+    local capabilities
+    capabilities=0x$(sed -n 's/^CapEff:\t//p' /proc/self/status)
+    (((capabilities >> 38 & 3) == 3)) || skip "the kernel engine needs CAP_BPF and CAP_PERFMON"
+}
+
+# is_unloaded prog|map ID
+is_unloaded() {
+    ! bpftool "$1" show id "$2" >/dev/null 2>&1
+}
+
 # Running a command
 
 corewind() {

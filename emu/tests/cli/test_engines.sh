@@ -5,12 +5,6 @@ source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 readonly CHAIN=$ROOT/testdata/amd64/chain.json
 
-need_kernel() {
-    local capabilities
-    capabilities=0x$(sed -n 's/^CapEff:\t//p' /proc/self/status)
-    (((capabilities >> 38 & 3) == 3)) || skip "the kernel engine needs CAP_BPF and CAP_PERFMON"
-}
-
 # count_cases DIRECTORY
 count_cases() {
     find "$1" -name '*.json' | wc -l
@@ -164,11 +158,6 @@ test_without_privileges_the_kernel_engine_names_them_and_the_vm_works() {
     expect_last_line "1 passed, 0 failed, 0 skipped"
     without -sys_admin test --engine kernel "$CHAIN"
     expect_last_line "1 passed, 0 failed, 0 skipped"
-}
-
-# is_unloaded prog|map ID
-is_unloaded() {
-    ! bpftool "$1" show id "$2" >/dev/null 2>&1
 }
 
 test_nothing_stays_loaded_even_after_a_kill() {

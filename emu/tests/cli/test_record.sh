@@ -1,0 +1,244 @@
+#!/usr/bin/env bash
+# `record`, and the way from a failure in a profile to a case. Expected stacks are those of the
+# programs' sources.
+# shellcheck source=emu/tests/cli/lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+readonly IN_SPIN='[.samples[] | select(.names | index("spin"))]'
+
+record() {
+    need_kernel
+    run corewind record --json -F 999 "$@"
+}
+
+build_busy() {
+    build busy busy.c -fomit-frame-pointer "$@"
+}
+
+# expect_complete_chains CALLER: every stack through spin is complete, and has busy.c's chain.
+expect_complete_chains() {
+    expect_json "$IN_SPIN"' | [length >= 20, (map([.end, (.names | .[index("spin"):][:5])]) | unique)]' \
+        '[true,[["complete",["spin","descend","descend","work","'"$1"'"]]]]'
+}
+
+expect_999_in_1000_complete() {
+    expect_json '.samples | [length >= 500, (map(select(.end != "complete")) | length) <= length / 1000]' \
+        '[true,true]'
+}
+
+test_a_glibc_program_without_frame_pointers_has_complete_stacks() {
+    build_busy
+    record -- ./busy 1100
+    expect_status 0
+    expect_complete_chains main
+    expect_999_in_1000_complete
+    expect_json "$IN_SPIN | map(.names[-1]) | unique" '["_start"]'
+    expect_json '.lost' 0
+}
+
+test_so_has_a_musl_program() {
+    need musl-gcc
+    musl-gcc -O2 -fno-optimize-sibling-calls -fomit-frame-pointer -o busy "$PROGRAMS/busy.c"
+    record -- ./busy 1100
+    expect_complete_chains main
+    expect_999_in_1000_complete
+}
+
+test_threads_and_children_are_followed_and_nothing_else() {
+    build_busy -DFAMILY
+    build bystander busy.c
+    spawn ./bystander 30000
+    record -- ./busy 100
+    expect_json "$IN_SPIN"' | map([.pid, .tid]) | unique | [length, (map(.[0]) | unique | length)]' '[3,2]'
+    expect_json "$IN_SPIN | map(.end) | unique" '["complete"]'
+    expect_json '[.samples[].process] | unique' '["busy"]'
+}
+
+test_a_sample_in_the_kernel_has_both_stacks() {
+    record -- dd if=/dev/urandom of=/dev/null bs=1M count=60
+    expect_json '[.samples[] | select(.kernel_names | index("vfs_read")) |
+        select(.names | index("__libc_start_main"))] | [length >= 10, (map(.end) | unique)]' \
+        '[true,["complete"]]'
+}
+
+# The second library is mapped where the first was.
+test_exec_and_dlopen_are_followed() {
+    build first.so busy.c -shared -fPIC -fomit-frame-pointer
+    build second.so busy.c -shared -fPIC -fomit-frame-pointer -O1 -Dspin=whirl
+    build run_libraries run_libraries.c
+    record -- sh -c 'exec ./run_libraries ./first.so ./second.so'
+    expect_json '[.samples[] | select(.names[1] == "descend") |
+        [.process, .end, .names[0], (.frames[0] | split("+")[0])]] | unique' \
+        '[["run_libraries","complete","spin","first.so"],["run_libraries","complete","whirl","second.so"]]'
+}
+
+test_a_running_process_is_profiled_for_a_time_and_runs_on() {
+    build_busy
+    spawn ./busy 60000
+    wait_until grep -qx busy "/proc/$pid/comm"
+    record --pid "$pid" --duration 0.5
+    expect_status 0
+    expect_complete_chains main
+    expect_json '[.samples[].pid] | unique' "[$pid]"
+    expect_equal R "$(thread_states "$pid")"
+}
+
+need_pid_namespaces() {
+    need unshare
+    unshare --pid --fork --mount-proc true 2>/dev/null || skip "pid namespaces cannot be made here"
+}
+
+has_child_named() {
+    pgrep -P "$1" -x "$2" >child
+}
+
+test_a_process_in_a_pid_namespace_has_the_pid_that_corewind_sees() {
+    need_pid_namespaces
+    build_busy
+    spawn unshare --pid --kill-child ./busy 60000
+    wait_until has_child_named "$pid" busy
+    record --pid "$pid" --duration 0.5
+    expect_complete_chains main
+    expect_json '[.samples[] | .pid, .tid] | unique' "[$(<child)]"
+}
+
+test_so_it_has_when_corewind_is_in_a_namespace() {
+    need_kernel
+    need_pid_namespaces
+    build_busy
+    # shellcheck disable=SC2016 # For the inner shell.
+    run unshare --pid --fork --mount-proc "$COREWIND" record --json -F 999 -- \
+        sh -c 'echo $$ >inner; exec ./busy 200'
+    expect_complete_chains main
+    expect_json "$IN_SPIN | map(.pid, .tid) | unique" "[$(<inner)]"
+}
+
+# The cgroup is a file mounted in its place, in a mount namespace of the test's own.
+test_the_container_is_the_id_in_the_cgroup() {
+    need_kernel
+    need_pid_namespaces
+    local id
+    id=$(echo container | sha256sum | cut -c 1-64)
+    echo "0::/system.slice/docker-$id.scope" >cgroup
+    build_busy
+    spawn ./busy 60000
+    # shellcheck disable=SC2016 # For the inner shell.
+    run unshare --mount sh -c 'mount --bind cgroup "/proc/$1/cgroup" &&
+        exec "$0" record --json --pid "$1" --duration 0.3' "$COREWIND" "$pid"
+    expect_json '[.samples[].container, .processes[].container] | unique' "[\"$id\"]"
+}
+
+test_time_off_the_cpu_is_weighted_by_how_long_it_was() {
+    record --off-cpu 1 -- sleep 0.3
+    expect_json .unit microseconds
+    expect_json '[.samples[] | select(.event == "off-cpu" and (.names | index("clock_nanosleep")))] |
+        [length, .[0].end, .[0].weight >= 290000]' '[1,"complete",true]'
+}
+
+# The count is binomial, with a mean of 250 and a deviation of 14.
+test_a_fraction_of_blocking_is_recorded() {
+    need python3
+    record --off-cpu 0.25 -- python3 -c 'import time; [time.sleep(0.0003) for _ in range(1000)]'
+    expect_json '[.samples[] | select(.event == "off-cpu" and (.names | index("clock_nanosleep")))] |
+        length | . > 150 and . < 350' true
+}
+
+test_tables_that_do_not_fit_are_evicted_and_stacks_stay_complete() {
+    build_busy
+    record --table-memory 0.008 -- sh -c './busy 60; ls -lR /usr/include >/dev/null; ./busy 60'
+    expect_in "$STDERR" "the tables were evicted" "--table-memory"
+    expect_complete_chains main
+}
+
+has_used_a_tenth_of_a_second() {
+    has_child_named "$1" busy && (($(cut -d ' ' -f 14 "/proc/$(<child)/stat") >= 10))
+}
+
+test_ctrl_c_writes_the_profile_and_nothing_stays_loaded() {
+    need bpftool
+    need_kernel
+    local kind id
+    build_busy
+    spawn env --default-signal=INT "$COREWIND" record -F 999 -o profile -- ./busy 60000
+    wait_until has_used_a_tenth_of_a_second "$pid"
+    sed -nE 's/^(prog|map)_id:\t/\1 /p' "/proc/$pid"/fdinfo/* >loaded
+    expect_in loaded "prog " "map "
+    kill -INT "$pid"
+    wait "$pid"
+    expect_in profile ";main;work;descend;descend;spin "
+    [[ ! -e /proc/$(<child) ]] || fail "the program still runs"
+    while read -r kind id; do
+        wait_until is_unloaded "$kind" "$id"
+    done <loaded
+}
+
+# expect_cases_of_liars COUNT: ./failures has that many cases in which a liar has no caller.
+expect_cases_of_liars() {
+    local case engine liars=()
+    rm busy_with_bad_cfi
+    for case in failures/bad_return_address-*.json; do
+        for engine in native vm kernel; do
+            run corewind unwind --engine "$engine" --explain "$case"
+            expect_status 1
+            expect_in "$STDOUT" bad_return_address 4141414141
+        done
+        run corewind unwind --json "$case"
+        liars+=("$(jq -r '.threads[0].names[-1]' "$STDOUT")")
+    done
+    expect_equal "$1" "${liars[*]}"
+    run corewind test --engine all failures
+    expect_status 0
+}
+
+test_bad_unwind_data_becomes_a_case_that_fails_alike_on_all_engines() {
+    build busy_with_bad_cfi busy_with_bad_cfi.c -fomit-frame-pointer -fno-toplevel-reorder
+    record --save-failures failures -- ./busy_with_bad_cfi 150
+    expect_status 0
+    expect_in "$STDERR" finished
+    expect_json "$IN_SPIN | map(.end) | unique" '["bad_return_address"]'
+    expect_cases_of_liars "first_liar second_liar"
+}
+
+test_so_it_does_from_a_perf_recording_up_to_a_limit() {
+    need perf
+    need_kernel
+    build busy_with_bad_cfi busy_with_bad_cfi.c -fomit-frame-pointer
+    SECRET=a-very-private-word HOME=$STATE perf record -q --no-bpf-event -e cpu-clock -F 999 \
+        --call-graph dwarf,65528 ./busy_with_bad_cfi 150
+    expect_in perf.data a-very-private-word
+    run corewind samples --save-failures failures --max-failures 1 perf.data
+    expect_status 0
+    expect_in "$STDERR" --max-failures
+    expect_cases_of_liars first_liar
+    corewind store get --store failures/coredumps/store -o core "$(jq -r '.["coredump-ref"]' failures/*.json)"
+    expect_not_in core a-very-private-word
+}
+
+test_what_cannot_be_recorded_is_refused() {
+    record -- ./absent
+    expect_error absent
+    record --pid 4194304
+    expect_error "no such process"
+    record --off-cpu 2 -- true
+    expect_error "from 0 to 1"
+    record --duration 0 -- true
+    expect_error --duration
+    record
+    expect_error "either a program"
+}
+
+test_the_status_of_the_program_is_a_note() {
+    record -- sh -c 'exit 3'
+    expect_status 0
+    expect_in "$STDERR" "sh exited with status 3"
+}
+
+test_without_privileges_it_names_what_it_needs() {
+    need setpriv
+    need_kernel
+    run setpriv --bounding-set -all --inh-caps -all "$COREWIND" record -- touch started
+    expect_error CAP_BPF CAP_PERFMON
+    [[ ! -e started ]] || fail "the program was run"
+}
+
+run_tests "$@"
