@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/range.h"
+
 void descriptor_cleanup(const int *descriptor)
 {
     if (*descriptor >= 0)
@@ -48,6 +50,26 @@ struct error *write_at(int descriptor, uint64_t offset, const void *bytes, size_
         done += (size_t)put;
     }
     return NULL;
+}
+
+struct error *write_sparse_at(int descriptor, uint64_t offset, const void *bytes, size_t size)
+{
+    static const uint8_t zeros[MEMORY_PAGE];
+    const uint8_t *start = bytes;
+    size_t run = 0; // Where the pages begin that are yet to be written.
+    for (size_t done = 0, part; done < size; done += part) {
+        part = smaller(size - done, MEMORY_PAGE - (offset + done) % MEMORY_PAGE);
+        if (memcmp(start + done, zeros, part) == 0) {
+            TRY(write_at(descriptor, offset + run, start + run, done - run));
+            run = done + part;
+        }
+    }
+    return write_at(descriptor, offset + run, start + run, size - run);
+}
+
+struct error *set_file_size(int descriptor, uint64_t size)
+{
+    return ftruncate(descriptor, (off_t)size) ? error_from_errno("cannot write") : NULL;
 }
 
 struct error *read_whole_file(const char *path, struct buffer *out)

@@ -15,6 +15,12 @@ int descriptor_take(int *descriptor);
 MUST_CHECK struct error *read_at(int descriptor, uint64_t offset, void *out, size_t size);
 MUST_CHECK struct error *write_at(int descriptor, uint64_t offset, const void *bytes, size_t size);
 
+// For a part of a file that was never written: pages of zeros stay holes. The caller ends with
+// set_file_size, since the last page may be one.
+MUST_CHECK struct error *write_sparse_at(int descriptor, uint64_t offset, const void *bytes,
+                                         size_t size);
+MUST_CHECK struct error *set_file_size(int descriptor, uint64_t size);
+
 // Appends a file whose size is not known beforehand, such as one in /proc. A NUL follows the
 // bytes, uncounted.
 MUST_CHECK struct error *read_whole_file(const char *path, struct buffer *out);

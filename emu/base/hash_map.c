@@ -80,6 +80,13 @@ void *hash_map_insert(struct hash_map *map, const void *key, size_t key_size)
     return (*link)->bytes;
 }
 
+bool hash_map_add(struct hash_map *map, const void *key, size_t key_size)
+{
+    const size_t before = map->count;
+    hash_map_insert(map, key, key_size);
+    return map->count > before;
+}
+
 bool hash_map_remove(struct hash_map *map, const void *key, size_t key_size)
 {
     struct hash_entry **link = map->count ? find_link(map, key, key_size) : NULL;

@@ -31,6 +31,9 @@ void *hash_map_find(const struct hash_map *map, const void *key, size_t key_size
 void *hash_map_insert(struct hash_map *map, const void *key, size_t key_size)
     __attribute__((returns_nonnull));
 
+// For a map that is used as a set: inserts the key, and returns whether it is new.
+bool hash_map_add(struct hash_map *map, const void *key, size_t key_size);
+
 // Returns whether the key was there.
 bool hash_map_remove(struct hash_map *map, const void *key, size_t key_size);
 

@@ -28,3 +28,11 @@ bool ranges_cover(const struct ranges *ranges, uint64_t start, uint64_t size)
     const size_t rank = vector_rank(ranges, start);
     return size == 0 || (rank > 0 && fits(start, size, ranges->items[rank - 1].end));
 }
+
+uint64_t ranges_size(const struct ranges *ranges)
+{
+    uint64_t size = 0;
+    vector_each(range, ranges)
+        size += range->end - range->start;
+    return size;
+}

@@ -53,3 +53,6 @@ void ranges_add(struct ranges *ranges, uint64_t start, uint64_t end);
 void ranges_normalize(struct ranges *ranges);
 
 bool ranges_cover(const struct ranges *ranges, uint64_t start, uint64_t size);
+
+// How many values they hold.
+uint64_t ranges_size(const struct ranges *ranges);

@@ -166,14 +166,12 @@ struct error *source_write_to(struct source *source, int descriptor)
 {
     const size_t piece_size = 65536;
     OWNED(heap) uint8_t *piece = allocate(1, piece_size);
-    OWNED(heap) uint8_t *zeros = allocate(1, piece_size);
     for (uint64_t offset = 0; offset < source->size; offset += piece_size) {
         const size_t size = smaller(piece_size, source->size - offset);
         source_salvage(source, offset, piece, size);
-        if (memcmp(piece, zeros, size) != 0)
-            TRY(write_at(descriptor, offset, piece, size));
+        TRY(write_sparse_at(descriptor, offset, piece, size));
     }
-    return ftruncate(descriptor, (off_t)source->size) ? error_from_errno("cannot write") : NULL;
+    return set_file_size(descriptor, source->size);
 }
 
 bool source_starts_with(struct source *source, const void *magic, size_t size)
@@ -181,4 +179,24 @@ bool source_starts_with(struct source *source, const void *magic, size_t size)
     uint8_t start[16];
     return size <= sizeof start && !failed(source_read(source, 0, start, size)) &&
            memcmp(start, magic, size) == 0;
+}
+
+const char *source_unpacker(struct source *source)
+{
+    static const struct {
+        const char *magic;
+        const char *command;
+    } formats[] = {
+        {"\x28\xb5\x2f\xfd", "zstd -d"},
+        {"\x04\x22\x4d\x18", "lz4 -d"},
+        {"\xfd\x37\x7a\x58\x5a", "xz -d"},
+        {"\x1f\x8b\x08", "gzip -d"},
+        {"BZh", "bzip2 -d"},
+        {"PK\x03\x04", "unzip"},
+    };
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (source_starts_with(source, formats[i].magic, strlen(formats[i].magic)))
+            return formats[i].command;
+    }
+    return NULL;
 }

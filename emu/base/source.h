@@ -66,3 +66,6 @@ MUST_CHECK struct error *source_write_to(struct source *source, int descriptor);
 
 // Whether the source begins with these bytes; at most 16.
 bool source_starts_with(struct source *source, const void *magic, size_t size);
+
+// Bug reports often come with their files compressed. The command that unpacks this one, or NULL.
+const char *source_unpacker(struct source *source);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/text.h"
 
@@ -30,23 +31,12 @@ static struct error *translate(const struct elf_file *file, uint64_t offset, Elf
     return elf64_xlatetom(&data, &data, ELFDATA2LSB) ? NULL : libelf_error(file, "header");
 }
 
-// Bug reports often come with their files compressed.
 static struct error *not_elf(struct source *source)
 {
-    static const struct {
-        const char *magic;
-        const char *tool;
-    } compressors[] = {
-        {"\x28\xb5\x2f\xfd", "zstd"},
-        {"\x04\x22\x4d\x18", "lz4"},
-        {"\xfd\x37\x7a\x58\x5a", "xz"},
-        {"\x1f\x8b\x08", "gzip"},
-    };
-    for (size_t i = 0; i < COUNT_OF(compressors); i++) {
-        if (source_starts_with(source, compressors[i].magic, strlen(compressors[i].magic)))
-            return error_coded(ENOEXEC, "%s: compressed, not an ELF file; unpack it with `%s -d`",
-                               source->name, compressors[i].tool);
-    }
+    const char *tool = source_unpacker(source);
+    if (tool)
+        return error_coded(ENOEXEC, "%s: compressed, not an ELF file; unpack it with `%s`",
+                           source->name, tool);
     return error_coded(ENOEXEC, "%s: not an ELF file", source->name);
 }
 
@@ -202,6 +192,24 @@ struct error *elf_file_view(const struct elf_file *file, uint64_t address, uint6
     return NULL;
 }
 
+#define NEEDS_MORE_ROOM UINT64_MAX
+#define IS_DAMAGED (UINT64_MAX - 1)
+
+// Returns the plain size, or one of the above.
+static uint64_t decompress_into(uint8_t *plain, size_t room, uint32_t method, const uint8_t *packed,
+                                size_t packed_size)
+{
+    if (method == ELFCOMPRESS_ZSTD) {
+        const size_t size = ZSTD_decompress(plain, room, packed, packed_size);
+        if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall)
+            return NEEDS_MORE_ROOM;
+        return ZSTD_isError(size) ? IS_DAMAGED : size;
+    }
+    uLongf size = room;
+    const int result = uncompress(plain, &size, packed, packed_size);
+    return result == Z_OK ? size : result == Z_BUF_ERROR ? NEEDS_MORE_ROOM : IS_DAMAGED;
+}
+
 static struct error *decompress(struct reader packed, uint32_t method, uint64_t size,
                                 struct buffer *out)
 {
@@ -210,16 +218,16 @@ static struct error *decompress(struct reader packed, uint32_t method, uint64_t 
     if (method != ELFCOMPRESS_ZLIB && method != ELFCOMPRESS_ZSTD)
         return error_new("unknown compression method %u", method);
 
+    // The size is only a claim, so the room grows as the content bears it out.
     const uint64_t packed_size = reader_left(&packed);
     const uint8_t *bytes = read_bytes(&packed, packed_size);
-    vector_reserve(out, size + 1);
-    uint8_t *plain = out->items + out->count;
-    uLongf plain_size = size;
-    if (method == ELFCOMPRESS_ZSTD)
-        plain_size = ZSTD_decompress(plain, size, bytes, packed_size);
-    else if (uncompress(plain, &plain_size, bytes, packed_size) != Z_OK)
-        plain_size = size + 1;
-    if (plain_size != size)
+    uint64_t got = NEEDS_MORE_ROOM;
+    for (uint64_t room = 0; got == NEEDS_MORE_ROOM && room <= size;) {
+        room = smaller(size + 1, 16 * larger(room, packed_size + 1));
+        vector_reserve(out, room);
+        got = decompress_into(out->items + out->count, room, method, bytes, packed_size);
+    }
+    if (got != size)
         return error_new("the compressed data is damaged");
     out->count += size;
     return NULL;

@@ -1,11 +1,20 @@
 #include "module/module.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "base/text.h"
 #include "module/finder.h"
 #include "module/partial.h"
 #include "module/symbols.h"
+
+// Every read of a module looks through its segments.
+#define MAX_SEGMENTS 1024
+#define MAX_CODE_BYTES (UINT64_C(4) << 30)
+
+// The build id is among the first notes, and those are small.
+#define MAX_NOTE_TABLES_SEARCHED 64
+#define MAX_NOTE_TABLE_BYTES (UINT64_C(1) << 20)
 
 static struct error *take_build_id(void *context, struct elf_note *note)
 {
@@ -16,21 +25,39 @@ static struct error *take_build_id(void *context, struct elf_note *note)
     return NULL;
 }
 
-// Notes that cannot be read leave the module without a build id, which is no error. A debug file's
-// segments may describe the file that it came from, so sections go first.
+// Notes that cannot be read leave the module without a build id, which is no error.
+static void search_notes(struct module *module, uint64_t offset, uint64_t size, uint64_t alignment)
+{
+    if (!module->build_id[0])
+        error_free(elf_file_notes(module->file, offset, smaller(size, MAX_NOTE_TABLE_BYTES),
+                                  alignment, take_build_id, module));
+}
+
+// A debug file's segments may describe the file that it came from, so sections go first.
 static void find_build_id(struct module *module)
 {
-    const struct elf_file *file = module->file;
-    vector_each(section, &file->sections) {
-        if (section->sh_type == SHT_NOTE && !module->build_id[0])
-            error_free(elf_file_notes(file, section->sh_offset, section->sh_size,
-                                      section->sh_addralign, take_build_id, module));
+    size_t tables = 0;
+    vector_each(section, &module->file->sections) {
+        if (section->sh_type == SHT_NOTE && tables++ < MAX_NOTE_TABLES_SEARCHED)
+            search_notes(module, section->sh_offset, section->sh_size, section->sh_addralign);
     }
-    vector_each(segment, &file->segments) {
-        if (segment->p_type == PT_NOTE && !module->build_id[0])
-            error_free(elf_file_notes(file, segment->p_offset, segment->p_filesz, segment->p_align,
-                                      take_build_id, module));
+    tables = 0;
+    vector_each(segment, &module->file->segments) {
+        if (segment->p_type == PT_NOTE && tables++ < MAX_NOTE_TABLES_SEARCHED)
+            search_notes(module, segment->p_offset, segment->p_filesz, segment->p_align);
     }
+}
+
+static struct error *check_limits(const struct module *module)
+{
+    if (module->file->segments.count > MAX_SEGMENTS)
+        return error_new("%zu segments; the limit for a module is %u", module->file->segments.count,
+                         MAX_SEGMENTS);
+    OWNED(vector) struct ranges code = {0};
+    module_code_ranges(module, &code);
+    if (ranges_size(&code) > MAX_CODE_BYTES)
+        return error_new("%" PRIu64 " bytes of code; the limit is 4 GiB", ranges_size(&code));
+    return NULL;
 }
 
 struct error *module_open(struct source *source, struct module **out)
@@ -41,6 +68,7 @@ struct error *module_open(struct source *source, struct module **out)
     if (type != ET_EXEC && type != ET_DYN)
         return error_coded(ENOTSUP, "%s: %s, not an executable or a shared library", source->name,
                            type == ET_CORE ? "a core" : "an object file");
+    TRY(error_wrap(check_limits(module), "%s", source->name));
     TRY(partial_detect(source, &module->kept_functions));
     module->path = copy_text(source->name);
     find_build_id(module);

@@ -7,6 +7,8 @@
 // How far a look-up steps back over symbols that end too early, to find one that encloses them.
 #define MAX_NESTED_SYMBOLS 64
 
+#define MAX_NAME_SIZE 65536
+
 struct entry {
     uint64_t address;
     uint32_t size;
@@ -181,7 +183,7 @@ static const struct symbol_table *table_of(struct module *module, enum table_kin
 static const char *name_of(const struct symbol_table *table, const struct entry *entry)
 {
     const uint64_t start = table->strings.start + (entry->name >> FLAG_BITS);
-    for (uint64_t size = 256; start < table->strings.end; size *= 16) {
+    for (uint64_t size = 256; size <= MAX_NAME_SIZE && start < table->strings.end; size *= 16) {
         struct reader text;
         if (failed(source_view(table->source, start, smaller(size, table->strings.end - start),
                                &text)))

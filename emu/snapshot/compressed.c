@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <inttypes.h>
-#include <unistd.h>
 #include <zstd.h>
 
 #include "base/file.h"
@@ -32,21 +31,31 @@ bool is_zstd(struct source *source)
            source_starts_with(source, "\x50\x2a\x4d\x18", 4);
 }
 
-// Pages of zeros, which are most of many cores, stay holes.
+static struct error *check_size(uint64_t done, uint64_t more)
+{
+    return fits(done, more, MAX_UNPACKED_CORE)
+               ? NULL
+               : error_new("more than 1 TiB unpacked, which is the limit");
+}
+
+// zstd states the size unless it read from a pipe.
+static struct error *check_stated_size(struct source *packed)
+{
+    struct reader start;
+    TRY(source_view(packed, 0, smaller(packed->size, MEMORY_PAGE), &start));
+    const uint64_t size = ZSTD_getFrameContentSize(start.bytes, start.size);
+    if (size == ZSTD_CONTENTSIZE_UNKNOWN || size == ZSTD_CONTENTSIZE_ERROR)
+        return NULL;
+    return error_wrap(check_size(0, size), "%s", packed->name);
+}
+
 static struct error *append_plain(struct unpacker *unpacker, size_t size)
 {
-    static const uint8_t zeros[MEMORY_PAGE];
     if (unpacker->size == 0 && memcmp(unpacker->plain, ELFMAG, smaller(size, SELFMAG)) != 0)
         return error_new("what it holds is not an ELF file");
-    if (!fits(unpacker->size, size, MAX_UNPACKED_CORE))
-        return error_new("more than 1 TiB unpacked, which is the limit");
-    for (size_t done = 0, part; done < size; done += part) {
-        const uint64_t offset = unpacker->size + done;
-        part = smaller(size - done, MEMORY_PAGE - offset % MEMORY_PAGE);
-        if (memcmp(unpacker->plain + done, zeros, part) != 0)
-            TRY(error_wrap(write_at(unpacker->descriptor, offset, unpacker->plain + done, part),
-                           "unpacking it under $TMPDIR"));
-    }
+    TRY(check_size(unpacker->size, size));
+    TRY(error_wrap(write_sparse_at(unpacker->descriptor, unpacker->size, unpacker->plain, size),
+                   "unpacking it under $TMPDIR"));
     unpacker->size += size;
     return NULL;
 }
@@ -73,6 +82,7 @@ struct error *unpack_core(struct source *packed, struct source **out)
                                 allocate(1, PIECE_SIZE)};
     if (!unpacker.stream)
         out_of_memory();
+    TRY(check_stated_size(packed));
     TRY(open_scratch_file(&unpacker.descriptor));
     for (uint64_t offset = 0; offset < packed->size; offset += PIECE_SIZE) {
         const size_t size = smaller(PIECE_SIZE, packed->size - offset);
@@ -81,7 +91,7 @@ struct error *unpack_core(struct source *packed, struct source **out)
     }
     if (unpacker.size == 0)
         return error_new("%s: it is empty, or cut off within its first zstd block", packed->name);
-    if (ftruncate(unpacker.descriptor, (off_t)unpacker.size) != 0)
-        return error_from_errno("%s: unpacking it under $TMPDIR", packed->name);
+    TRY(error_wrap(set_file_size(unpacker.descriptor, unpacker.size),
+                   "%s: unpacking it under $TMPDIR", packed->name));
     return source_from_descriptor(descriptor_take(&unpacker.descriptor), packed->name, out);
 }

@@ -6,6 +6,11 @@
 #include "snapshot/notes.h"
 #include "snapshot/recover.h"
 
+#define MAX_MAPPINGS ELF_MAX_SEGMENTS
+#define MAX_NOTE_SEGMENTS 4096
+#define MAX_NOTE_BYTES (UINT64_C(4) << 30)
+#define MAX_AUXV_BYTES 65536
+
 struct segment {
     struct range range;
     uint64_t offset;
@@ -57,8 +62,6 @@ static void seek_to(struct reader *reader, uint64_t position)
 
 static struct error *read_thread(struct snapshot *snapshot, struct reader *note)
 {
-    if (snapshot->threads.count == SNAPSHOT_MAX_THREADS)
-        return error_new("more than %u threads, which is the limit", SNAPSHOT_MAX_THREADS);
     const struct arch *arch = snapshot->arch;
     struct thread thread = {0};
     seek_to(note, PRSTATUS_SIGNAL);
@@ -91,6 +94,8 @@ static struct error *read_mapped_files(struct snapshot *snapshot, struct reader 
     const uint64_t count = read_u64(note);
     const uint64_t page_size = read_u64(note);
     const uint64_t entry_size = 3 * sizeof(uint64_t);
+    if (!fits(snapshot->regions.count, count, MAX_MAPPINGS))
+        return error_new("more than %u mappings of files, which is the limit", MAX_MAPPINGS);
     if (count > reader_left(note) / entry_size)
         return error_new("NT_FILE note at 0x%" PRIx64 ": %" PRIu64 " entries do not fit in %" PRIu64
                          " bytes",
@@ -140,11 +145,53 @@ static struct error *read_note(void *context, struct elf_note *note)
     case NT_FILE:
         return read_mapped_files(snapshot, &note->content);
     case NT_AUXV:
+        if (!fits(snapshot->auxv.count, note->content.size, MAX_AUXV_BYTES))
+            return error_new("an auxiliary vector of more than 64 KiB, which is the limit");
         buffer_append(&snapshot->auxv, note->content.bytes, note->content.size);
         return NULL;
     default:
         return NULL;
     }
+}
+
+// Threads are counted before any is read, so that too many are refused before they take memory.
+static struct error *count_thread(void *context, struct elf_note *note)
+{
+    size_t *count = context;
+    if (note->type == NT_PRSTATUS && strcmp(note->owner, "CORE") == 0 &&
+        ++*count > SNAPSHOT_MAX_THREADS)
+        return error_new("more than %u threads, which is the limit", SNAPSHOT_MAX_THREADS);
+    return NULL;
+}
+
+static struct error *visit_notes(const struct elf_file *file, elf_note_visitor *visit,
+                                 void *context)
+{
+    vector_each(segment, &file->segments) {
+        if (segment->p_type == PT_NOTE)
+            TRY(elf_file_notes(file, segment->p_offset, segment->p_filesz, 4, visit, context));
+    }
+    return NULL;
+}
+
+// Segments that share their bytes would let a small file list any number of threads and mappings.
+static struct error *check_note_segments(const struct elf_file *file)
+{
+    uint64_t count = 0;
+    uint64_t size = 0;
+    vector_each(segment, &file->segments) {
+        if (segment->p_type != PT_NOTE ||
+            !fits(segment->p_offset, segment->p_filesz, file->source->size))
+            continue;
+        size += segment->p_filesz;
+        if (++count > MAX_NOTE_SEGMENTS)
+            return error_new("more than %u note segments, which is the limit", MAX_NOTE_SEGMENTS);
+        if (size > MAX_NOTE_BYTES)
+            return error_new("more than 4 GiB of notes, which is the limit");
+        if (size > file->source->size)
+            return error_new("its note segments overlap");
+    }
+    return NULL;
 }
 
 static void read_segments(struct snapshot *snapshot)
@@ -200,6 +247,11 @@ struct error *core_open(struct source *source, struct finder *finder, struct sna
     TRY(elf_file_open(source, &file));
     if (file->header.e_type != ET_CORE)
         return error_new("%s: an ELF file, but not a core", source->name);
+    TRY(error_wrap(check_note_segments(file), "%s", source->name));
+    size_t thread_count = 0;
+    TRY(visit_notes(file, count_thread, &thread_count));
+    if (thread_count == 0)
+        return error_new("%s: the core has no threads: there is no NT_PRSTATUS note", source->name);
 
     OWNED(snapshot) struct snapshot *snapshot = snapshot_new(source->name, file->arch, finder);
     struct core *core = NEW(struct core);
@@ -208,13 +260,8 @@ struct error *core_open(struct source *source, struct finder *finder, struct sna
     snapshot->memory = &core->memory;
 
     read_segments(snapshot);
-    vector_each(segment, &core->file->segments) {
-        if (segment->p_type == PT_NOTE)
-            TRY(elf_file_notes(core->file, segment->p_offset, segment->p_filesz, 4, read_note,
-                               snapshot));
-    }
-    if (snapshot->threads.count == 0)
-        return error_new("%s: the core has no threads: there is no NT_PRSTATUS note", source->name);
+    vector_reserve(&snapshot->threads, thread_count);
+    TRY(visit_notes(core->file, read_note, snapshot));
     const bool names_files = snapshot->files.count > 0;
     add_unnamed_regions(snapshot);
     if (!names_files)

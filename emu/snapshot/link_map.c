@@ -41,8 +41,10 @@ static uint64_t find_r_debug(struct snapshot *snapshot)
 void link_map_read(struct snapshot *snapshot, struct link_map *out)
 {
     const uint64_t r_debug = find_r_debug(snapshot);
+    OWNED(hash_map) struct hash_map seen = {0}; // A damaged list may run in a circle.
     for (uint64_t link = r_debug ? snapshot_word(snapshot, r_debug + R_MAP) : 0;
-         link && out->count < MAX_OBJECTS; link = snapshot_word(snapshot, link + L_NEXT)) {
+         link && out->count < MAX_OBJECTS && hash_map_add(&seen, &link, sizeof link);
+         link = snapshot_word(snapshot, link + L_NEXT)) {
         char *name = snapshot_read_string(snapshot, snapshot_word(snapshot, link + L_NAME));
         vector_push(out, (struct loaded_object){name ? name : copy_text(""),
                                                 snapshot_word(snapshot, link + L_ADDR),

@@ -1,6 +1,9 @@
 #include "suite/trim_core.h"
 
+#include <inttypes.h>
+
 #include "replay/replay.h"
+#include "snapshot/core.h"
 #include "snapshot/core_writer.h"
 #include "snapshot/files.h"
 #include "suite/scrub.h"
@@ -14,6 +17,9 @@
 
 // Anything larger that allows no access is a heap's reserve.
 #define LARGEST_GUARD (UINT64_C(128) * 1024)
+
+// How much more than a core has may be asked of it, since a trimmed or cut-off one has gaps.
+#define MAX_ABSENT_BYTES (UINT64_C(1) << 30)
 
 static void keep(struct ranges *pages, uint64_t start, uint64_t end)
 {
@@ -148,6 +154,16 @@ static struct error *list_pages(struct snapshot *snapshot, struct stacks *stacks
     return NULL;
 }
 
+static struct error *check_size(const struct snapshot *snapshot, const struct ranges *pages)
+{
+    const uint64_t size = ranges_size(pages);
+    if (size <= core_file(snapshot)->source->size + MAX_ABSENT_BYTES)
+        return NULL;
+    return error_new("%s: its stacks and images span %" PRIu64 " bytes; the limit is 1 GiB more "
+                     "than the core has",
+                     snapshot->name, size);
+}
+
 struct error *trim_core(struct snapshot *snapshot, struct source **out)
 {
     OWNED(stacks) struct stacks stacks = {0};
@@ -156,6 +172,7 @@ struct error *trim_core(struct snapshot *snapshot, struct source **out)
     vector_each(file, &snapshot->files)
         TRY(keep_module(snapshot, *file, &stacks, &pages));
     ranges_normalize(&pages);
+    TRY(check_size(snapshot, &pages));
 
     OWNED(scrubber) struct scrubber scrubber = {0};
     TRY(scrubber_init(&scrubber, snapshot));

@@ -6,6 +6,7 @@
 static const uint8_t cie_signature[] = {0, 0, 0, 0, 1, 'z'};
 
 #define LENGTH_SIZE sizeof(uint32_t)
+#define MAX_SEARCHED_BYTES (UINT64_C(1) << 30)
 
 struct search {
     struct cfi_section section;
@@ -57,13 +58,13 @@ static uint64_t follow_run(struct search *search, uint64_t start, uint64_t limit
 static void search_segment(struct search *search, const GElf_Phdr *segment)
 {
     struct source *source = search->section.module->file->source;
-    if (!fits(segment->p_offset, segment->p_filesz, source->size))
-        return;
     uint64_t resume_at = segment->p_vaddr;
     for (uint64_t done = 0; done < segment->p_filesz; done += MEMORY_PAGE) {
         uint8_t piece[MEMORY_PAGE + LENGTH_SIZE + sizeof cie_signature] = {0};
         source_salvage(source, segment->p_offset + done, piece,
                        smaller(sizeof piece, segment->p_filesz - done));
+        if (!memchr(piece, 'z', sizeof piece))
+            continue;
         for (size_t at = -segment->p_vaddr % LENGTH_SIZE; at < MEMORY_PAGE; at += LENGTH_SIZE) {
             const uint64_t address = segment->p_vaddr + done + at;
             if (address >= resume_at &&
@@ -73,15 +74,27 @@ static void search_segment(struct search *search, const GElf_Phdr *segment)
     }
 }
 
+static bool is_searched(const struct module *module, const GElf_Phdr *segment)
+{
+    return segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) &&
+           fits(segment->p_offset, segment->p_filesz, module->file->source->size);
+}
+
 uint64_t search_for_eh_frame(const struct module *module)
 {
+    uint64_t size = 0;
+    vector_each(segment, &module->file->segments)
+        size += is_searched(module, segment) ? segment->p_filesz : 0;
+    if (size > MAX_SEARCHED_BYTES)
+        return 0;
+
     OWNED(search) struct search search = {.section = cfi_section_of(module, SOURCE_EH_FRAME)};
     module_code_ranges(module, &search.code);
 
     // False starts are not unwind data, so trimming is not to keep them.
     struct ranges *log = TAKE(module->file->source->log);
     vector_each(segment, &module->file->segments) {
-        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
+        if (is_searched(module, segment))
             search_segment(&search, segment);
     }
     module->file->source->log = log;

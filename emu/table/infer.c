@@ -39,18 +39,25 @@ static void learn_instruction(void *context, const struct instruction *instructi
                            &rule);
 }
 
+// No function runs over the end of its section.
+static struct range within_section(const struct code *code, uint64_t address, struct range gap)
+{
+    const size_t rank = vector_rank(&code->ranges, address);
+    const struct range section = rank ? code->ranges.items[rank - 1] : (struct range){0};
+    return (struct range){larger(gap.start, section.start), smaller(gap.end, section.end)};
+}
+
 static void learn_function(struct inference *inference, uint64_t start)
 {
-    if (hash_map_find(&inference->tried, &start, sizeof start))
+    if (!hash_map_add(&inference->tried, &start, sizeof start))
         return;
-    hash_map_insert(&inference->tried, &start, sizeof start);
     // A piece of a function whose paths disagree can look sound when it is taken alone.
     struct named_function named;
     const struct rule none = rule_stop(END_NO_RULE, SOURCE_NONE);
     if (!function_analyse(inference->code, start, learn_instruction,
                           &(struct visit){inference, start}) &&
         code_named_function(inference->code, start, &named) && named.range.start == start)
-        learned_add(inference->learned, named.range, &none);
+        learned_add(inference->learned, within_section(inference->code, start, named.range), &none);
     code_forget(inference->code);
 }
 
@@ -156,14 +163,6 @@ static void learn_from_jumps(struct inference *inference, uint64_t address, stru
                 learn_from_before(inference, *source, range_contains(gap, *source) ? gap : section);
         }
     }
-}
-
-// No function runs over the end of its section.
-static struct range within_section(const struct code *code, uint64_t address, struct range gap)
-{
-    const size_t rank = vector_rank(&code->ranges, address);
-    const struct range section = rank ? code->ranges.items[rank - 1] : (struct range){0};
-    return (struct range){larger(gap.start, section.start), smaller(gap.end, section.end)};
 }
 
 void infer_at(struct inference *inference, uint64_t address, struct range gap)

@@ -4,6 +4,8 @@
 
 #include "snapshot/core.h"
 #include "snapshot/core_writer.h"
+#include "snapshot/files.h"
+#include "snapshot/link_map.h"
 #include "snapshot/notes.h"
 
 static const struct scenario amd64 = {.image.functions = {{0x1000, 16, .code = BYTES(0x5a)}},
@@ -116,6 +118,30 @@ static void a_core_can_have_more_than_65535_segments(void **state)
     assert_int_equal(word, TO_BOTTOM);
 }
 
+static void a_link_map_that_runs_in_a_circle_is_read_once(void **state)
+{
+    (void)state;
+    OWNED(scene) struct scene *scene = scene_new(&amd64);
+    const Elf64_auxv_t entry = {AT_ENTRY, {CODE(0x1000)}};
+    scene->snapshot->auxv.count = 0;
+    buffer_append(&scene->snapshot->auxv, &entry, sizeof entry);
+    struct placement executable;
+    assert_true(snapshot_place(scene->snapshot, CODE(0x1000), &executable));
+    *vector_last(&executable.file->module->file->segments) =
+        (GElf_Phdr){PT_DYNAMIC, .p_vaddr = STACK(0) - CODE(0), .p_memsz = 16};
+    const uint64_t memory[][4] = {
+        {DT_DEBUG, STACK(16), 1, STACK(32)}, // The dynamic section, and struct r_debug.
+        {0x1000, 0, 0, STACK(64)},
+        {0x2000, 0, 0, STACK(32)},
+    };
+    memcpy(scene->stack, memory, sizeof memory);
+
+    OWNED(link_map) struct link_map loaded = {0};
+    link_map_read(scene->snapshot, &loaded);
+    assert_int_equal(loaded.count, 2);
+    assert_int_equal(loaded.items[1].bias, 0x2000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -125,6 +151,7 @@ int main(void)
         cmocka_unit_test(omitted_memory_comes_from_a_file_or_not_at_all),
         cmocka_unit_test(memory_lost_to_truncation_does_not_come_from_a_file),
         cmocka_unit_test(a_core_can_have_more_than_65535_segments),
+        cmocka_unit_test(a_link_map_that_runs_in_a_circle_is_read_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

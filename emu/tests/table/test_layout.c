@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 
+#include "table/infer.h"
 #include "table/table.h"
 
 #define FRAME(size) BYTES(DW_CFA_def_cfa_offset, size)
@@ -111,6 +112,22 @@ static void a_gap_says_whether_data_is_damaged_or_absent(void **state)
     assert_text(examined_rule(image, 0x1000), "stop (missing_data)");
 }
 
+// It pushes on one path only, so it has no rule, and nor has the rest of what its symbol covers.
+static void a_vast_symbol_counts_only_to_the_end_of_its_section(void **state)
+{
+    (void)state;
+    const struct image_spec spec = {
+        .functions = {{0x1000, UINT32_MAX, .place = WITHOUT_CFI, .name = "vast",
+                       .code = BYTES(0x85, 0xff, 0x74, 0x01, 0x50, 0xc3)}}};
+    OWNED(module) struct module *module = image_open(image_build(&spec));
+    OWNED(learned) struct learned learned = {0};
+    OWNED(inference) struct inference *inference = NULL;
+    assert_ok(inference_new(module, &learned, NULL, NULL, &inference));
+    infer_at(inference, 0x1005, (struct range){IMAGE_TEXT, IMAGE_END});
+    assert_non_null(learned_find(&learned, IMAGE_END - 1));
+    assert_null(learned_find(&learned, IMAGE_END));
+}
+
 static void pages_equal_the_whole_table_after_random_damage(void **state)
 {
     (void)state;
@@ -159,6 +176,7 @@ int main(void)
         cmocka_unit_test(debug_frame_fills_the_gaps_of_eh_frame_however_it_is_packed),
         cmocka_unit_test(an_index_entry_that_leads_to_another_fde_is_damage),
         cmocka_unit_test(a_gap_says_whether_data_is_damaged_or_absent),
+        cmocka_unit_test(a_vast_symbol_counts_only_to_the_end_of_its_section),
         cmocka_unit_test(pages_equal_the_whole_table_after_random_damage),
         cmocka_unit_test(pages_equal_the_whole_table_of_the_c_library),
         cmocka_unit_test(a_full_rule_set_answers_with_an_unsupported_rule),
