@@ -119,7 +119,8 @@ static struct error *prepare_costs(const struct options *options, struct costs *
     return options->check_costs ? costs_read(costs, options->check_costs) : NULL;
 }
 
-static struct error *run(const struct options *options, enum status *status)
+static struct error *run_cases(const struct options *options, struct junit *junit,
+                               enum status *status)
 {
     OWNED(costs) struct costs costs = {0};
     TRY(prepare_costs(options, &costs));
@@ -132,9 +133,8 @@ static struct error *run(const struct options *options, enum status *status)
 
     OWNED(heap) struct run *runs = allocate(paths.count, sizeof *runs);
     OWNED(json) json_t *results = json_array();
-    OWNED(junit) struct junit junit = {0};
-    struct session session = {&prefetched,        paths,           runs,
-                              .results = results, .junit = &junit, .costs = &costs};
+    struct session session = {&prefetched,        paths,          runs,
+                              .results = results, .junit = junit, .costs = &costs};
     parallel_run(paths.count, job_count(options), work, finish, &session);
 
     const size_t *counts = session.counts;
@@ -147,9 +147,19 @@ static struct error *run(const struct options *options, enum status *status)
         printf("%zu passed, %zu failed, %zu skipped\n", counts[VERDICT_PASSED], failures,
                counts[VERDICT_SKIPPED]);
     *status = counts[VERDICT_BROKEN] ? STATUS_CANNOT_RUN : failures ? STATUS_FOUND : STATUS_GOOD;
-    if (options->write_costs)
-        TRY(costs_write(&costs, options->write_costs));
-    return options->junit ? junit_write(&junit, options->junit) : NULL;
+    return options->write_costs ? costs_write(&costs, options->write_costs) : NULL;
+}
+
+// CI shows whatever report it finds, so an earlier one must not outlive a run that fails.
+static struct error *run(const struct options *options, enum status *status)
+{
+    OWNED(junit) struct junit junit = {0};
+    OWNED(error) struct error *error = run_cases(options, &junit, status);
+    if (error)
+        junit_add_error(&junit, error);
+    OWNED(error)
+    struct error *unwritten = options->junit ? junit_write(&junit, options->junit) : NULL;
+    return error ? TAKE(error) : TAKE(unwritten);
 }
 
 const struct command command_test = {

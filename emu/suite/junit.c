@@ -69,6 +69,12 @@ void junit_add(struct junit *junit, const char *path, const struct run *run)
     buffer_print(xml, "    </testcase>\n");
 }
 
+void junit_add_error(struct junit *junit, const struct error *error)
+{
+    char *message = error->message;
+    junit_add(junit, "corewind test", &(struct run){VERDICT_BROKEN, .remarks = {&message, 1, 1}});
+}
+
 struct error *junit_write(const struct junit *junit, const char *path)
 {
     const size_t *counts = junit->counts;

@@ -115,6 +115,14 @@ test_junit_is_valid_xml_whatever_bytes_a_name_has() {
     expect_xml //testcase/@name '<&">]]>\x0a\xff\xef\xbf\xbe\xef\xbf\xbf\xed\xa0\x80é.json'
 }
 
+test_a_run_that_cannot_start_replaces_the_last_report() {
+    corewind test --junit report.xml "$CHAIN"
+    run corewind test --junit report.xml --filter nothing-like-it "$CHAIN"
+    expect_error "no cases found"
+    expect_xml 'count(//testcase)' 1
+    expect_xml 'contains(//testcase/error/@message, "no cases found")' true
+}
+
 test_a_report_that_cannot_be_written_is_an_error() {
     mkdir report.xml
     run corewind test --junit report.xml "$CHAIN"
