@@ -8,7 +8,7 @@ static struct error *open_bundle(const char *path, const struct options *options
     OWNED(source) struct source *file = NULL;
     TRY(source_open(path, &file));
     if (!tar_detect(file))
-        return error_new("%s: not a bundle, which is an uncompressed tar file", path);
+        return error_new("%s: not a bundle, which is a tar file", path);
     struct test_case *test_case = NULL;
     TRY(test_case_read_bundle(TAKE(file), &test_case));
     return input_open_case(test_case, &options->run.input, out);

@@ -15,10 +15,12 @@ enum outcome {
 // Why the case should keep its expectation, or NULL. The caller frees it.
 static char *objection(const struct run *run)
 {
+    OWNED(heap)
+    const struct thread_lines **matches =
+        transcript_match(&run->input->test_case->expected, &run->actual);
     for (size_t i = 0; i < run->actual.count; i++) {
         const struct thread_lines *now = &run->actual.items[i];
-        const struct thread_lines *before =
-            transcript_thread(&run->input->test_case->expected, now->lwp, i);
+        const struct thread_lines *before = matches[i];
         if (before && lines_are_complete(&before->lines) && !lines_are_complete(&now->lines))
             return format("thread %u was complete and no longer is; --force records that",
                           now->lwp);

@@ -4,6 +4,15 @@
 #include "suite/case.h"
 
 // Of members with one name the last counts, as when tar unpacks them.
+static void index_members(struct bundle *bundle)
+{
+    bundle->places.value_size = sizeof(size_t);
+    for (size_t i = 0; i < bundle->members.count; i++) {
+        const char *name = path_base(bundle->members.items[i].name);
+        *(size_t *)hash_map_insert(&bundle->places, name, strlen(name)) = i;
+    }
+}
+
 static struct error *open_case_file(struct bundle *bundle)
 {
     const struct tar_member *found = NULL;
@@ -25,8 +34,13 @@ struct error *bundle_open(struct source *file, struct bundle **out)
 {
     OWNED(bundle) struct bundle *bundle = NEW(struct bundle);
     bundle->file = file;
-    TRY(tar_list(file, &bundle->members));
-    TRY(error_wrap(open_case_file(bundle), "%s", file->name));
+    if (tar_is_compressed(file)) {
+        OWNED(source) struct source *packed = TAKE(bundle->file);
+        TRY(tar_unpack(packed, &bundle->file));
+    }
+    TRY(tar_list(bundle->file, &bundle->members));
+    index_members(bundle);
+    TRY(error_wrap(open_case_file(bundle), "%s", bundle->file->name));
     *out = TAKE(bundle);
     return NULL;
 }
@@ -36,6 +50,7 @@ void bundle_free(struct bundle *bundle)
     if (!bundle)
         return;
     source_free(bundle->case_file);
+    hash_map_cleanup(&bundle->places);
     tar_members_cleanup(&bundle->members);
     source_free(bundle->file);
     free(bundle);
@@ -43,11 +58,9 @@ void bundle_free(struct bundle *bundle)
 
 struct error *bundle_get(struct bundle *bundle, const struct ref *ref, struct source **out)
 {
-    for (size_t i = bundle->members.count; i-- > 0;) {
-        const struct tar_member *member = &bundle->members.items[i];
-        if (strcmp(path_base(member->name), ref->hex) == 0)
-            return blob_open_within(bundle->file->name, tar_member_open(bundle->file, member), ref,
-                                    out);
-    }
-    return error_coded(ENOENT, "blob %s is missing from the bundle", ref->hex);
+    const size_t *place = hash_map_find(&bundle->places, ref->hex, REF_DIGITS);
+    if (!place)
+        return error_coded(ENOENT, "blob %s is missing from the bundle", ref->hex);
+    struct source *packed = tar_member_open(bundle->file, &bundle->members.items[*place]);
+    return blob_open_within(bundle->file->name, packed, ref, out);
 }

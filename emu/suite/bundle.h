@@ -1,16 +1,19 @@
-// A bundle: one case and its blobs in a tar file, read in place. docs/cases.md has the format.
+// A bundle: one case and its blobs in a tar file, read in place unless it is compressed.
+// docs/cases.md has the format.
 //
 // Members are told apart by their base names alone. So it does not matter how a bundle was
 // repacked, and no directory that a bundle names is ever used.
 
 #pragma once
 
+#include "base/hash_map.h"
 #include "store/ref.h"
 #include "suite/tar.h"
 
 struct bundle {
     struct source *file;
     struct tar_members members;
+    struct hash_map places;   // In `members`, by base name.
     struct source *case_file; // Named as its member is.
 };
 

@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+#define MAX_MODULES 65536
+
 struct test_case *test_case_new(const char *path)
 {
     struct test_case *test_case = NEW(struct test_case);
@@ -45,7 +47,7 @@ static struct error *member(const json_t *object, const char *key, json_type typ
     return error_new("\"%s\" must be %s", key,
                      type == JSON_STRING  ? "a string"
                      : type == JSON_ARRAY ? "an array"
-                                          : "a whole number");
+                                          : "a whole number, without quotes or a point");
 }
 
 static struct error *read_text(const json_t *object, const char *key, char **out)
@@ -101,6 +103,8 @@ static struct error *read_module(struct test_case *test_case, const json_t *item
 {
     struct case_module module;
     json_t *path = NULL;
+    if (test_case->modules.count == MAX_MODULES)
+        return error_new("more than %u modules, which is the limit", MAX_MODULES);
     TRY(read_ref(item, "ref", &module.ref));
     TRY(member(item, "local-path", JSON_STRING, true, &path));
     module.path = text_printable(json_string_value(path));
@@ -147,6 +151,9 @@ struct error *test_case_read(struct source *source, struct test_case **out)
     if (source_starts_with(source, ELFMAG, SELFMAG))
         return error_new("%s: an ELF file, not a case; `corewind new` makes a case from a core",
                          source->name);
+    if (source_unpacker(source))
+        return error_new("%s: compressed, not a case; unpack it with `%s`", source->name,
+                         source_unpacker(source));
     TRY(json_file_read(source, &test_case->json));
     TRY(error_wrap(read_members(test_case), "%s", source->name));
     *out = TAKE(test_case);
@@ -157,9 +164,9 @@ struct error *test_case_read_bundle(struct source *file, struct test_case **out)
 {
     OWNED(bundle) struct bundle *bundle = NULL;
     TRY(bundle_open(file, &bundle));
-    TRY(error_wrap(test_case_read(bundle->case_file, out), "%s", file->name));
+    TRY(error_wrap(test_case_read(bundle->case_file, out), "%s", bundle->file->name));
     free((*out)->path);
-    (*out)->path = copy_text(file->name);
+    (*out)->path = copy_text(bundle->file->name);
     (*out)->bundle = TAKE(bundle);
     return NULL;
 }
@@ -189,27 +196,35 @@ static void write_text(json_t *object, const char *key, const char *text)
         json_object_del(object, key);
 }
 
-// A copy of the old item that has the same `key`, so that its unknown keys survive; else a new
-// object with just that key.
-static json_t *item_with(const json_t *old_items, size_t hint, const char *key, json_t *value)
+// An object from the spelling of each item's `key` to the first such item.
+static json_t *index_by(const json_t *items, const char *key)
 {
-    const size_t count = json_array_size(old_items);
-    for (size_t i = 0; i < count; i++) {
-        json_t *old = json_array_get(old_items, (hint + i) % count);
-        if (json_equal(json_object_get(old, key), value)) {
-            json_decref(value);
-            return json_copy(old);
-        }
+    json_t *index = json_object();
+    for (size_t i = json_array_size(items); i-- > 0;) {
+        json_t *item = json_array_get(items, i);
+        OWNED(heap) char *spelling = json_dumps(json_object_get(item, key), JSON_ENCODE_ANY);
+        json_object_set(index, spelling, item);
     }
-    return json_pack("{so}", key, value);
+    return index;
+}
+
+// A copy of the old item that has the same `key`, so that its unknown keys survive; else a new
+// object with just that key. Takes over the value.
+static json_t *item_with(const json_t *index, const char *key, json_t *value)
+{
+    OWNED(heap) char *spelling = json_dumps(value, JSON_ENCODE_ANY);
+    json_t *old = json_object_get(index, spelling);
+    json_t *item = old ? json_copy(old) : json_object();
+    json_object_set_new(item, key, value);
+    return item;
 }
 
 static void write_threads(struct test_case *test_case)
 {
-    const json_t *old = json_object_get(test_case->json, "threads");
+    OWNED(json) json_t *old = index_by(json_object_get(test_case->json, "threads"), "lwp");
     json_t *threads = json_array();
     vector_each(thread, &test_case->expected) {
-        json_t *item = item_with(old, json_array_size(threads), "lwp", json_integer(thread->lwp));
+        json_t *item = item_with(old, "lwp", json_integer(thread->lwp));
         json_t *frames = json_array();
         vector_each(line, &thread->lines)
             json_array_append_new(frames, json_string(*line));
@@ -229,12 +244,13 @@ static void write_modules(struct test_case *test_case)
     const json_t *old = json_object_get(test_case->json, "modules");
     if (json_is_null(old) && test_case->modules.count == 0)
         return;
+    OWNED(json) json_t *index = index_by(old, "local-path");
     json_t *modules = json_array();
     vector_sort(&test_case->modules, compare_modules);
     vector_each(module, &test_case->modules) {
         json_t *item = json_pack("{ss}", "ref", module->ref.hex);
-        json_object_update_missing_new(item, item_with(old, json_array_size(modules), "local-path",
-                                                       json_string(module->path)));
+        json_object_update_missing_new(item,
+                                       item_with(index, "local-path", json_string(module->path)));
         json_array_append_new(modules, item);
     }
     json_object_set_new(test_case->json, "modules", modules);

@@ -78,10 +78,11 @@ void diff_transcripts(const struct transcript *expected, const struct transcript
     static const struct strings none;
     static const struct stack no_stack;
     OWNED(heap) bool *is_compared = allocate(expected->count, sizeof(bool));
+    OWNED(heap) const struct thread_lines **matches = transcript_match(expected, actual);
 
     for (size_t i = 0; i < actual->count; i++) {
         const struct thread_lines *thread = &actual->items[i];
-        const struct thread_lines *wanted = transcript_thread(expected, thread->lwp, i);
+        const struct thread_lines *wanted = matches[i];
         if (wanted)
             is_compared[wanted - expected->items] = true;
         compare((struct comparison){wanted ? &wanted->lines : &none,

@@ -24,6 +24,7 @@ void input_free(struct input *input)
     for (size_t i = 0; input->blobs && i < input->test_case->modules.count; i++)
         source_free(input->blobs[i]);
     free(input->blobs);
+    hash_map_cleanup(&input->places);
     store_free(input->store);
     test_case_free(input->test_case);
     free(input);
@@ -44,14 +45,21 @@ static struct error *open_case_module(void *context, const char *path, struct so
 {
     struct input *input = context;
     OWNED(heap) char *printable = text_printable(path);
-    for (size_t i = 0; i < input->test_case->modules.count; i++) {
-        const struct case_module *module = &input->test_case->modules.items[i];
-        if (strcmp(module->path, printable) != 0)
-            continue;
-        *out = TAKE(input->blobs[i]);
-        return *out ? NULL : open_blob(input, &module->ref, module->path, out);
+    const size_t *place = hash_map_find(&input->places, printable, strlen(printable));
+    if (!place)
+        return error_coded(ENOENT, "%s: not in the case", path);
+    const struct case_module *module = &input->test_case->modules.items[*place];
+    *out = TAKE(input->blobs[*place]);
+    return *out ? NULL : open_blob(input, &module->ref, module->path, out);
+}
+
+static void index_modules(struct input *input)
+{
+    input->places.value_size = sizeof(size_t);
+    for (size_t i = input->test_case->modules.count; i-- > 0;) {
+        const char *path = input->test_case->modules.items[i].path;
+        *(size_t *)hash_map_insert(&input->places, path, strlen(path)) = i;
     }
-    return error_coded(ENOENT, "%s: not in the case", path);
 }
 
 static struct error *open_case(struct input *input, const struct input_options *options)
@@ -59,6 +67,7 @@ static struct error *open_case(struct input *input, const struct input_options *
     const struct test_case *test_case = input->test_case;
     input->store = store_for_case(&options->store, test_case->path);
     input->blobs = allocate(test_case->modules.count, sizeof(struct source *));
+    index_modules(input);
     input->finder_options.open = open_case_module;
     input->finder_options.open_context = input;
     TRY(finder_new(&input->finder_options, &input->finder));
@@ -66,9 +75,11 @@ static struct error *open_case(struct input *input, const struct input_options *
     TRY(fetch_case(test_case, input->store));
     OWNED(source) struct source *core = NULL;
     TRY(open_blob(input, &test_case->core, "the core", &core));
+    OWNED(hash_map) struct hash_map checked = {0};
     for (size_t i = 0; i < test_case->modules.count; i++) {
         const struct case_module *module = &test_case->modules.items[i];
-        TRY(open_blob(input, &module->ref, module->path, &input->blobs[i]));
+        if (hash_map_add(&checked, module->ref.hex, REF_DIGITS))
+            TRY(open_blob(input, &module->ref, module->path, &input->blobs[i]));
     }
     TRY(core_open(TAKE(core), input->finder, &input->snapshot));
     input->snapshot->shows_runtime_frames = test_case_has_runtimes(test_case);
@@ -85,20 +96,26 @@ struct error *input_open_case(struct test_case *test_case, const struct input_op
     return NULL;
 }
 
+static bool holds_case(struct source *source)
+{
+    if (source_starts_with(source, ELFMAG, SELFMAG))
+        return false;
+    return (text_ends_with(source->name, ".json") && !is_zstd(source)) ||
+           json_file_detect(source) || tar_detect(source);
+}
+
 struct error *input_open(const char *path, const struct input_options *options, struct input **out)
 {
     OWNED(source) struct source *source = NULL;
     TRY(source_open(path, &source));
-    if (is_zstd(source)) {
-        OWNED(source) struct source *packed = TAKE(source);
-        TRY(unpack_core(packed, &source));
-    }
-    const bool is_elf = source_starts_with(source, ELFMAG, SELFMAG);
-    if (!is_elf &&
-        (text_ends_with(path, ".json") || json_file_detect(source) || tar_detect(source))) {
+    if (holds_case(source)) {
         struct test_case *test_case = NULL;
         TRY(test_case_load(path, &test_case));
         return input_open_case(test_case, options, out);
+    }
+    if (is_zstd(source)) {
+        OWNED(source) struct source *packed = TAKE(source);
+        TRY(unpack_core(packed, &source));
     }
 
     OWNED(input) struct input *input = input_new(options);

@@ -17,7 +17,8 @@ struct input {
     struct test_case *test_case; // NULL unless it is a case.
 
     struct store *store;
-    struct source **blobs; // Of the case's modules, checked and waiting to be used.
+    struct source **blobs;  // Of the case's modules, checked and waiting to be used.
+    struct hash_map places; // In the case's modules, by path. Of two with one path, the first.
     struct finder_options finder_options;
     struct finder *finder;
 };

@@ -1,11 +1,13 @@
 #include "suite/json_file.h"
 
+#include <ctype.h>
 #include <iconv.h>
 #include <inttypes.h>
 
 #include "base/text.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
+#define MAX_VALUES (1U << 24)
 
 // JSON starts with an ASCII character, so without a mark the zero byte gives UTF-16 away.
 static const char *utf16_encoding(struct reader text)
@@ -57,6 +59,46 @@ static bool is_conflict_marker(struct reader text, int line)
                      !memcmp(start, ">>>>>>>", 7));
 }
 
+// The last character before a position that is not white space, or 0.
+static uint8_t last_mark(struct reader text, uint64_t position)
+{
+    while (position > 0 && isspace(text.bytes[position - 1]))
+        position--;
+    return position ? text.bytes[position - 1] : 0;
+}
+
+// jansson says what it expected, where people want to know what they did. It stops just after the
+// token that it cannot take.
+static const char *cause_of(const json_error_t *problem, struct reader text)
+{
+    const uint64_t end = smaller((uint64_t)problem->position, text.size);
+    const uint8_t last = last_mark(text, end);
+    if (is_conflict_marker(text, problem->line))
+        return "a merge-conflict marker";
+    if (json_error_code(problem) == json_error_invalid_utf8)
+        return "a byte that is not UTF-8; save the file as UTF-8";
+    if (json_error_code(problem) == json_error_null_character)
+        return "a string holds \\u0000";
+    if (text_ends_with(problem->text, "near '/'") || text_ends_with(problem->text, "near '#'"))
+        return "a comment, which JSON does not allow";
+    if (json_error_code(problem) == json_error_invalid_syntax && (last == ']' || last == '}') &&
+        last_mark(text, end - 1) == ',')
+        return "a comma after the last item";
+    return problem->text;
+}
+
+// A value takes up to a hundred times its text in memory. Each but the first follows one of these
+// marks, and that a string may hold some too hardly matters.
+static bool has_too_many_values(struct reader text)
+{
+    if (text.size <= MAX_VALUES)
+        return false;
+    uint64_t marks = 0;
+    for (size_t i = 0; i < text.size; i++)
+        marks += text.bytes[i] == ',' || text.bytes[i] == '[' || text.bytes[i] == '{';
+    return marks > MAX_VALUES;
+}
+
 struct error *json_file_read(struct source *source, json_t **out)
 {
     if (source->size == 0)
@@ -78,13 +120,15 @@ struct error *json_file_read(struct source *source, json_t **out)
     if (mark && memcmp(mark, UTF8_BOM, strlen(UTF8_BOM)) == 0)
         text = read_part(&rest, reader_left(&rest));
 
+    if (has_too_many_values(text))
+        return error_new("%s: more than %u values, which is the limit", source->name, MAX_VALUES);
+
     json_error_t problem;
     *out = json_loadb((const char *)text.bytes, text.size, JSON_REJECT_DUPLICATES, &problem);
     if (*out)
         return NULL;
     return error_new("%s:%d:%d: malformed JSON: %s", source->name, problem.line, problem.column,
-                     is_conflict_marker(text, problem.line) ? "a merge-conflict marker"
-                                                            : problem.text);
+                     cause_of(&problem, text));
 }
 
 static int append_json(const char *bytes, size_t size, void *buffer)

@@ -1,4 +1,4 @@
-// Uncompressed tar files, whose members are read where they lie. libarchive knows the dialects.
+// Tar files, whose members are read where they lie. libarchive knows the dialects.
 
 #pragma once
 
@@ -15,8 +15,14 @@ struct tar_members VECTOR_OF(struct tar_member);
 
 void tar_members_cleanup(struct tar_members *members);
 
-// Whether the source begins with a ustar, pax or GNU header.
+// Whether the source begins with a ustar, pax or GNU header, be it only once it is unpacked.
 bool tar_detect(struct source *source);
+
+// For a source that tar_detect takes.
+bool tar_is_compressed(struct source *tar);
+
+// Unpacks it into a scratch file that goes by the same name. What follows needs a plain tar.
+MUST_CHECK struct error *tar_unpack(struct source *packed, struct source **out);
 
 // Appends the regular files in order, reading only headers. Links and the like are passed over.
 MUST_CHECK struct error *tar_list(struct source *tar, struct tar_members *out);

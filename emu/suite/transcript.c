@@ -24,15 +24,25 @@ void transcript_add(struct transcript *transcript, const struct stack *stack)
     vector_push(transcript, thread);
 }
 
-const struct thread_lines *transcript_thread(const struct transcript *transcript, uint32_t lwp,
-                                             size_t hint)
+// Where an lwp occurs more than once, the thread in the same place goes first.
+const struct thread_lines **transcript_match(const struct transcript *expected,
+                                             const struct transcript *actual)
 {
-    for (size_t i = 0; i < transcript->count; i++) {
-        const struct thread_lines *thread = &transcript->items[(hint + i) % transcript->count];
-        if (thread->lwp == lwp)
-            return thread;
+    typedef const struct thread_lines *match;
+    OWNED(hash_map) struct hash_map by_lwp = {.value_size = sizeof(match)};
+    vector_each(thread, expected)
+        *(match *)hash_map_insert(&by_lwp, &thread->lwp, sizeof thread->lwp) = thread;
+
+    match *matches = allocate(actual->count, sizeof(match));
+    for (size_t i = 0; i < actual->count; i++) {
+        const uint32_t lwp = actual->items[i].lwp;
+        const match *found = hash_map_find(&by_lwp, &lwp, sizeof lwp);
+        if (i < expected->count && expected->items[i].lwp == lwp)
+            matches[i] = &expected->items[i];
+        else if (found)
+            matches[i] = *found;
     }
-    return NULL;
+    return matches;
 }
 
 bool line_is_abort(const char *line)

@@ -16,9 +16,9 @@ void transcript_cleanup(struct transcript *transcript);
 // Appends a thread.
 void transcript_add(struct transcript *transcript, const struct stack *stack);
 
-// NULL if it has no such thread. `hint` is where the thread probably is.
-const struct thread_lines *transcript_thread(const struct transcript *transcript, uint32_t lwp,
-                                             size_t hint);
+// For each thread of `actual`, the one of `expected` with its lwp, or NULL. The caller frees it.
+const struct thread_lines **transcript_match(const struct transcript *expected,
+                                             const struct transcript *actual);
 
 bool line_is_abort(const char *line);
 

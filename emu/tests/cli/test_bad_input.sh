@@ -155,13 +155,17 @@ test_a_cut_off_blob_is_named() {
 
 test_malformed_json_is_refused_with_its_line_and_column() {
     printf '{\n  "threads": [1,]\n}\n' >comma.json
-    expect_case_refused comma.json comma.json:2:17: "malformed JSON"
+    expect_case_refused comma.json comma.json:2:17: "malformed JSON" "a comma after the last item"
     printf '{\n<<<<<<< HEAD\n}\n' >merged.json
     expect_case_refused merged.json merged.json:2:1: merge-conflict
     printf '{"skip": "a",\n "skip": "b"}\n' >twice.json
     expect_case_refused twice.json twice.json:2: duplicate
     printf '// A comment.\n{}\n' >comment.json
-    expect_case_refused comment.json comment.json:1:1: "malformed JSON"
+    expect_case_refused comment.json comment.json:1:1: "a comment"
+    printf '{\n"skip": "caf\xe9"}\n' >latin-1.json
+    expect_case_refused latin-1.json latin-1.json:2: "not UTF-8"
+    printf '{"skip": "a\\u0000"}\n' >nul.json
+    expect_case_refused nul.json nul.json:1: 'holds \u0000'
     touch empty.json
     expect_case_refused empty.json "is empty"
 }
@@ -180,6 +184,11 @@ test_json_of_the_wrong_shape_is_refused_with_the_key() {
     expect_change_refused '.threads[0].lwp = null' 'threads[0]' lwp
     expect_change_refused '.threads[0].frames[2] = 5' 'frames[2]' string
     expect_change_refused '."fault-addresses" = ["soon"]' 'fault-addresses[0]'
+}
+
+test_a_compressed_case_is_refused_with_the_cure() {
+    gzip <"$ROOT/$CHAIN" >case.json
+    expect_case_refused case.json "gzip -d"
 }
 
 test_a_core_in_place_of_a_case_points_to_new() {

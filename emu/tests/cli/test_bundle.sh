@@ -123,6 +123,21 @@ test_a_repacked_bundle_reads_the_same() {
     done
 }
 
+test_a_compressed_bundle_reads_the_same_unless_it_is_cut_off() {
+    local tool
+    corewind export "$ROOT/$CASE" -o bug.tar
+    for tool in gzip bzip2 xz zstd; do
+        need "$tool"
+        "$tool" <bug.tar >"by-$tool"
+        expect_passes "by-$tool"
+        corewind unwind "by-$tool"
+    done
+    head -c -100 by-gzip >cut
+    expect_refused cut "cut off"
+    corewind import by-xz
+    expect_same_file "$ROOT/$CASE" "$CASE"
+}
+
 test_a_long_name_that_is_not_ascii_survives_the_round_trip() {
     local name
     make_tree

@@ -162,9 +162,11 @@ test_a_case_passes_however_an_editor_saved_it() {
     iconv -t UTF-16BE "$CHAIN" >testdata/utf-16-unmarked.json
     jq -cjS . "$CHAIN" >testdata/one-sorted-line.json
     jq --tab . "$CHAIN" >testdata/tabs.json
+    sed -E 's/0x[0-9a-f]+"|"[0-9a-f]{64}"/\U&/' "$CHAIN" >testdata/upper-case.json
+    expect_in testdata/upper-case.json +0X
     run corewind test
     expect_status 0
-    expect_last_line "8 passed, 0 failed, 0 skipped"
+    expect_last_line "9 passed, 0 failed, 0 skipped"
 }
 
 run_tests "$@"

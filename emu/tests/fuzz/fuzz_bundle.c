@@ -38,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!tar_detect(tar) || failed(test_case_read_bundle(TAKE(tar), &test_case)))
         return 0;
     vector_each(member, &test_case->bundle->members)
-        require(fits(member->offset, member->size, size));
+        require(fits(member->offset, member->size, test_case->bundle->file->size));
     open_blob(test_case->bundle, &test_case->core);
     vector_each(module, &test_case->modules)
         open_blob(test_case->bundle, &module->ref);
