@@ -46,6 +46,8 @@
           "this is a bug in the host's loader")                                                 \
     ERROR(TAIL_CALL_FAILED, "tail_call_failed", "a program is missing from the program array",  \
           "this is a bug in the host's loader")                                                 \
+    ERROR(STACK_SWITCH, "stack_switch", "the thread is half way from one stack to another",     \
+          "none: it lasts a few instructions; the frames shown are right")                      \
     ERROR(RUNTIME_PENDING, "runtime_pending",                                                   \
           "the host has not supplied the language runtime's data",                              \
           "live, it is still being loaded; else the process had not set its runtime up")        \

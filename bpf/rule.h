@@ -66,6 +66,7 @@ enum rule_kind {
     RULE_GAP,  // No unwind data, and the host has not yet looked at the code. Always rule 0.
     RULE_STOP, // The walk ends here, for the reason in `end`.
     RULE_STEP, // The rest of the rule leads to the caller.
+    RULE_GO,   // The same, once the walk has followed the switch of stacks in `go`.
 };
 
 enum rule_flag {
@@ -78,6 +79,8 @@ enum rule_flag {
     // Just after clone, parent and child run the same code. The child has the result 0, and no
     // caller.
     RULE_AFTER_CLONE = 1 << 3,
+    // The caller's frame may be on another stack, at any address.
+    RULE_CHANGES_STACK = 1 << 4,
 };
 
 enum rule_source {
@@ -85,6 +88,20 @@ enum rule_source {
     SOURCE_EH_FRAME,
     SOURCE_DEBUG_FRAME,
     SOURCE_CODE,
+    SOURCE_GOPCLNTAB,
+};
+
+// What a frame of Go's runtime does to the stack pointer. runtime/go.h tells the story.
+enum go_action {
+    GO_SCHEDULE,     // Nothing, but the goroutine that started this system stack is gone.
+    GO_TO_SAVED,     // To the registers that the goroutine saved, if it is still this thread's.
+    GO_TO_GOROUTINE, // To this function's frame on the goroutine's stack.
+    GO_TO_SYSTEM,    // To this function's frame on the system stack.
+};
+
+struct go_switch {
+    uint16_t action;
+    uint16_t curg_offset; // Of the current goroutine in the runtime's m; it moves between versions.
 };
 
 // Room for arm64's x19 to x29 and its stack pointer.
@@ -99,7 +116,8 @@ struct rule {
     uint8_t saved_count;
     uint8_t source; // For people only.
     uint8_t reason; // For people only: why the rule is unsupported.
-    uint8_t unused[6];
+    uint8_t unused[2];
+    struct go_switch go;
     struct cfa cfa;
     struct location return_address;
     struct location saved[MAX_SAVED]; // Sorted by target.

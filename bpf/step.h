@@ -6,12 +6,7 @@
 
 #include TARGET_HEADER
 
-#define TRY(call)                     \
-    do {                              \
-        const enum end end_ = (call); \
-        if (end_ != END_NONE)         \
-            return end_;              \
-    } while (0)
+#include "runtime/go.h"
 
 #define ALL_REGISTERS (bit(PC + 1) - 1)
 
@@ -119,7 +114,8 @@ INLINE bool made_progress(const struct walk *walk, const struct rule *rule, uint
                           uint64_t callee_pc)
 {
     const uint64_t sp = walk->registers.value[SP];
-    const bool may_change_stacks = rule->flags & RULE_INTERRUPTS || sp != walk->cfa;
+    const bool may_change_stacks =
+        rule->flags & (RULE_INTERRUPTS | RULE_CHANGES_STACK) || sp != walk->cfa;
     const bool may_be_frameless = walk->exact || rule->return_address.base != BASE_CFA;
     return sp > callee_sp || may_change_stacks ||
            (sp == callee_sp && may_be_frameless && walk->registers.value[PC] != callee_pc);
@@ -144,8 +140,11 @@ INLINE enum end restore_caller(struct walk *walk, const struct rule *rule)
 
 INLINE enum end apply_rule(struct walk *walk, const struct rule *rule)
 {
-    if (rule->kind != RULE_STEP)
-        return rule->end != END_NONE && rule->end < END_COUNT ? rule->end : END_CORRUPT_TABLE;
+    if (rule->kind != RULE_STEP) {
+        if (rule->kind != RULE_GO)
+            return rule->end != END_NONE && rule->end < END_COUNT ? rule->end : END_CORRUPT_TABLE;
+        TRY(follow_go_switch(walk));
+    }
 
     if (rule->flags & RULE_AFTER_CLONE) {
         TRY(load_register(walk, RESULT));

@@ -4,6 +4,13 @@
 
 #include "platform.h"
 
+#define TRY(call)                     \
+    do {                              \
+        const enum end end_ = (call); \
+        if (end_ != END_NONE)         \
+            return end_;              \
+    } while (0)
+
 // A read of 1 KiB costs the kernel little more than one of 8. Windows are aligned to their
 // size, so none crosses a page.
 #define WINDOW_WORDS 128
@@ -15,6 +22,24 @@
 struct recent_page {
     struct page_key key;
     struct page page;
+};
+
+enum go_progress {
+    GO_SAW_SCHEDULER = 1 << 0,
+    GO_ON_GOROUTINE = 1 << 1,
+    GO_SAW_CALLBACK = 1 << 2,
+};
+
+struct go_walk {
+    uint32_t progress;
+    // With GO_SAW_CALLBACK: where the walk goes on when it next comes to each stack.
+    uint64_t goroutine_sp;
+    uint64_t system_sp;
+
+    // Results of find_go_thread.
+    uint64_t m;
+    uint64_t g0;
+    uint64_t curg;
 };
 
 struct walk {
@@ -35,6 +60,7 @@ struct walk {
 
     // The first mapping met whose runtime has a program; its `program` is 0 if none was.
     struct mapping runtime_mapping;
+    struct go_walk go;
 
     // Neighbouring frames mostly share these.
     struct mapping mapping;

@@ -13,6 +13,10 @@
 #define FRAMELESS_KEEPS 0 // Every call uses the stack.
 #define SIGCONTEXT_OFFSET AMD64_SIGCONTEXT_OFFSET
 
+#define GO_G 14              // Go keeps the running goroutine in r14.
+#define GO_FIRST_ARGUMENT 0  // Of an assembly function, from its caller's stack pointer.
+#define GO_OUTER_SYSTEM_SP 0 // In cgocallback's frame.
+
 #define PT_REGS_WORDS 21
 #define PT_REGS_CS 17
 #define USER64_CS 0x33

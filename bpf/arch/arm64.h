@@ -13,6 +13,10 @@
 #define FRAMELESS_KEEPS 0xfe00 // x9 to x15, which pass nothing and which no PLT uses.
 #define SIGCONTEXT_OFFSET ARM64_SIGCONTEXT_OFFSET
 
+#define GO_G 28               // Go keeps the running goroutine in x28.
+#define GO_FIRST_ARGUMENT 8   // Of an assembly function, from its caller's stack pointer.
+#define GO_OUTER_SYSTEM_SP 16 // In cgocallback's frame.
+
 #define PT_REGS_WORDS 34
 #define PT_REGS_PSTATE 33
 #define PSTATE_MODE 0x1f // All clear for AArch64 at EL0.

@@ -3,8 +3,7 @@
 // Where a signal frame has its uc_stack, from a trampoline's stack pointer.
 static const uint64_t uc_stack_offsets[ARCH_COUNT] = {[ARCH_AMD64] = 16, [ARCH_ARM64] = 128 + 16};
 
-// The frame that a function would return to, if the thread were at its first instruction.
-static struct shadow_frame frame_at_entry(struct snapshot *snapshot, const struct thread *thread)
+struct shadow_frame shadow_frame_at_entry(struct snapshot *snapshot, const struct thread *thread)
 {
     const struct arch *arch = snapshot->arch;
     const uint64_t sp = thread_register(thread, arch, arch->sp);
@@ -59,7 +58,7 @@ static bool transfer(struct shadow *shadow, struct snapshot *snapshot, const str
     }
 
     const size_t before = shadow->count;
-    const struct shadow_frame here = frame_at_entry(snapshot, thread);
+    const struct shadow_frame here = shadow_frame_at_entry(snapshot, thread);
     shadow->count = leave_handlers(shadow, sp);
     while (shadow->count && !vector_last(shadow)->pc_slot &&
            !is_waiting(vector_last(shadow), &here, sp))
@@ -101,7 +100,7 @@ void shadow_enter_handler(struct shadow *shadow, struct snapshot *snapshot,
                           const struct thread *thread)
 {
     const struct arch *arch = snapshot->arch;
-    struct shadow_frame trampoline = frame_at_entry(snapshot, thread);
+    struct shadow_frame trampoline = shadow_frame_at_entry(snapshot, thread);
     trampoline.is_trampoline = true;
 
     // struct stack_t is the base, flags and size of the alternate stack.
@@ -128,10 +127,11 @@ void shadow_stack(const struct shadow *shadow, struct snapshot *snapshot,
     vector_push(&out->frames, (struct frame){pc, .is_exact = true});
     for (size_t i = shadow->count; i-- > 0;) {
         const struct shadow_frame *frame = &shadow->items[i];
-        vector_push(
-            &out->frames,
-            frame->pc_slot
-                ? (struct frame){snapshot_word(snapshot, frame->pc_slot), .is_exact = true}
-                : (struct frame){frame->return_address - 1, .is_trampoline = frame->is_trampoline});
+        vector_push(&out->frames,
+                    frame->pc_slot
+                        ? (struct frame){snapshot_word(snapshot, frame->pc_slot), .is_exact = true}
+                        : (struct frame){frame->return_address - !frame->is_exact,
+                                         .is_exact = frame->is_exact,
+                                         .is_trampoline = frame->is_trampoline});
     }
 }

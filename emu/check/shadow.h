@@ -16,10 +16,14 @@ struct shadow_frame {
     uint64_t pc_slot;
     struct range handler_stack;
     bool is_trampoline;
+    bool is_exact; // No call was made: a handler made it look so.
 };
 
 // Outermost first. Empty when the leaf is the bottom frame.
 struct shadow VECTOR_OF(struct shadow_frame);
+
+// The frame that a function would return to, if the thread were at its first instruction.
+struct shadow_frame shadow_frame_at_entry(struct snapshot *snapshot, const struct thread *thread);
 
 // Follows one executed instruction. Returns whether it left frames other than by returning from
 // the last, as longjmp and exceptions do.

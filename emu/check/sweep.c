@@ -2,6 +2,7 @@
 
 #include "check/doubts.h"
 #include "check/shadow.h"
+#include "check/shadow_go.h"
 #include "module/symbols.h"
 #include "replay/replay.h"
 #include "snapshot/files.h"
@@ -14,6 +15,7 @@ struct process {
     size_t task_count;
     struct hash_map instructions; // By address, for code that cannot change.
     struct numbers starts;        // The addresses of the --from function.
+    struct goroutines goroutines;
 };
 
 struct task {
@@ -61,6 +63,7 @@ static void remove_task(struct sweeper *sweeper, struct task *task)
     findings_adopt(sweeper->findings, process->snapshot);
     hash_map_cleanup(&process->instructions);
     free(process->starts.items);
+    goroutines_cleanup(&process->goroutines);
     free(process);
 }
 
@@ -246,6 +249,7 @@ static struct error *check(struct sweeper *sweeper, struct task *task)
 {
     TRY(replay_thread(task->process->replayer, &task->thread, &sweeper->ours));
     shadow_stack(&task->shadow, task->process->snapshot, &task->thread, &sweeper->truth);
+    shadow_go_allow_bottom(task->process->snapshot, &sweeper->ours, &sweeper->truth);
     OWNED(failure) struct failure failure = {.judgement = judge(&sweeper->ours, &sweeper->truth)};
     if (failure.judgement != STEP_RIGHT && has_lost_memory(task))
         return NULL;
@@ -271,7 +275,9 @@ static void follow(struct sweeper *sweeper, struct task *task, const struct stop
     struct snapshot *snapshot = task->process->snapshot;
     if (stop->kind == STOP_HANDLER) {
         shadow_enter_handler(&task->shadow, snapshot, &stop->thread);
-    } else if (shadow_step(&task->shadow, snapshot, &task->next, &task->thread, &stop->thread)) {
+    } else if (!shadow_go_step(&task->process->goroutines, &task->shadow, snapshot, &task->next,
+                               &stop->thread) &&
+               shadow_step(&task->shadow, snapshot, &task->next, &task->thread, &stop->thread)) {
         shadow_stack(&task->shadow, snapshot, &stop->thread, &sweeper->truth);
         doubts_resolve(&task->doubts, &sweeper->truth, sweeper->findings);
     }

@@ -3,6 +3,7 @@
 #include "base/hash_map.h"
 #include "base/lazy.h"
 #include "base/text.h"
+#include "module/gopclntab.h"
 
 // How far a look-up steps back over symbols that end too early, to find one that encloses them.
 #define MAX_NESTED_SYMBOLS 64
@@ -227,6 +228,12 @@ static bool find_in_table(const struct symbol_table *table, uint64_t address, st
 
 bool module_symbol_at(struct module *module, uint64_t address, struct symbol *out)
 {
+    const struct gopclntab *go = module_gopclntab(module);
+    struct go_function function;
+    if (go && gopclntab_function_at(go, address, &function)) {
+        *out = (struct symbol){function.name, function.range};
+        return true;
+    }
     return find_in_table(table_of(module, FULL_TABLE), address, out) ||
            find_in_table(table_of(module, DYNAMIC_TABLE), address, out);
 }
@@ -244,7 +251,12 @@ bool module_symbol_named(struct module *module, const char *name, struct symbol 
             }
         }
     }
-    return false;
+    const struct gopclntab *go = module_gopclntab(module);
+    struct go_function function;
+    if (!go || !gopclntab_function_named(go, name, 0, &function))
+        return false;
+    *out = (struct symbol){function.name, function.range};
+    return true;
 }
 
 void module_list_functions(struct module *module, struct ranges *out)
@@ -267,6 +279,7 @@ void module_read_all_symbols(struct module *module)
         vector_each(entry, &table->entries)
             name_of(table, entry);
     }
+    gopclntab_open(module, &(struct gopclntab){0});
 }
 
 // NULL if the name is not mangled, or there is no C++ runtime to ask.

@@ -1,4 +1,4 @@
-// A module's functions by name and address, from .symtab, .dynsym and its debug file.
+// A module's functions by name and address, from .symtab, .dynsym, its debug file and Go's table.
 
 #pragma once
 

@@ -42,11 +42,17 @@ struct frame frame_at(struct snapshot *snapshot, uint64_t address, bool is_exact
     return (struct frame){address, address - placement.bias, placement.file, .is_exact = is_exact};
 }
 
+// A handler returns to the first byte of its trampoline, so the byte before is not part of it.
+static uint64_t code_address(const struct frame *frame)
+{
+    return frame->elf_address + (frame->is_trampoline && !frame->is_exact);
+}
+
 bool frame_place(const struct frame *frame, struct source_place *out)
 {
     struct runtime *runtime = frame->runtime;
     return runtime_has_frames(runtime) && runtime->ops->place &&
-           runtime->ops->place(runtime, frame->elf_address, out);
+           runtime->ops->place(runtime, code_address(frame), out);
 }
 
 // By hand, since printf would take longer than unwinding the frame did.
@@ -94,12 +100,9 @@ const char *frame_name(const struct frame *frame)
 {
     struct runtime *runtime = frame->runtime;
     const char *name = runtime && runtime->ops->function
-                           ? runtime->ops->function(runtime, frame->elf_address)
+                           ? runtime->ops->function(runtime, code_address(frame))
                            : NULL;
     if (name || !frame->file || frame->file->state == FILE_MISSING)
         return name;
-
-    // A handler returns to the first byte of its trampoline, so the byte before is not part of it.
-    const uint64_t address = frame->elf_address + (frame->is_trampoline && !frame->is_exact);
-    return module_function_name(frame->file->module, address);
+    return module_function_name(frame->file->module, code_address(frame));
 }

@@ -1,6 +1,9 @@
 #include "runtime/runtime.h"
 
+#include "runtime/go.h"
+
 static const struct runtime_ops *const kinds[] = {
+    &go_runtime,
     NULL,
 };
 

@@ -3,6 +3,7 @@
 #include "code/function.h"
 #include "code/probe.h"
 #include "module/symbols.h"
+#include "table/go_rules.h"
 #include "table/infer.h"
 #include "table/table.h"
 
@@ -120,6 +121,17 @@ static void collect_trampolines(const struct code *code, struct ranges *needed)
     }
 }
 
+// They are few and short, and the rules of one come from the code of another.
+static void collect_go_assembly(struct module *module, struct ranges *needed)
+{
+    const struct gopclntab *go = module_gopclntab(module);
+    for (uint64_t i = 0; go && i < go->count; i++) {
+        const struct go_function function = gopclntab_function(go, i);
+        if (go_needs_code(module, &function))
+            ranges_add(needed, function.range.start, function.range.end);
+    }
+}
+
 static struct error *examine(struct table *table, struct inference *inference, uint64_t address,
                              struct ranges *needed)
 {
@@ -147,6 +159,7 @@ struct error *list_needed_code(struct module *module, const struct numbers *addr
     struct inference *inference = NULL;
     TRY(table_inference(table, &inference));
     collect_trampolines(inference->code, needed);
+    collect_go_assembly(module, needed);
     vector_each(range, &inference->stub.ranges)
         ranges_add(needed, range->start, range->end);
 

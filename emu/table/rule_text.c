@@ -10,6 +10,7 @@ const char *rule_source_name(enum rule_source source)
         [SOURCE_EH_FRAME] = ".eh_frame",
         [SOURCE_DEBUG_FRAME] = ".debug_frame",
         [SOURCE_CODE] = "inferred",
+        [SOURCE_GOPCLNTAB] = ".gopclntab",
     };
     return names[source];
 }
@@ -68,12 +69,30 @@ static char *stop_text(const struct rule *rule)
     return format("stop (%s)", end_name(rule->end));
 }
 
+static bool leads_on(const struct rule *rule)
+{
+    return rule->kind == RULE_STEP || rule->kind == RULE_GO;
+}
+
+static void append_go_switch(struct buffer *text, const struct rule *rule)
+{
+    static const char *const actions[] = {
+        [GO_SCHEDULE] = "in Go's scheduler",
+        [GO_TO_SAVED] = "on the goroutine's saved registers",
+        [GO_TO_GOROUTINE] = "on the goroutine's stack",
+        [GO_TO_SYSTEM] = "on the system stack",
+    };
+    if (rule->kind == RULE_GO)
+        buffer_print(text, "%s: ", actions[rule->go.action]);
+}
+
 char *rule_text(const struct rule *rule, const struct arch *arch)
 {
-    if (rule->kind != RULE_STEP)
+    if (!leads_on(rule))
         return stop_text(rule);
 
     struct buffer text = {0};
+    append_go_switch(&text, rule);
     buffer_print(&text, "cfa=");
     append_cfa(&text, &rule->cfa, arch);
     append_location(&text, "ra", &rule->return_address, arch);
@@ -108,7 +127,7 @@ static void append_whereabouts(struct buffer *text, const char *subject,
 
 char *rule_in_words(const struct rule *rule, const struct arch *arch)
 {
-    if (rule->kind != RULE_STEP)
+    if (!leads_on(rule))
         return copy_text(rule->end == END_COMPLETE ? "this frame has no caller"
                                                    : end_cause(rule->end));
     if (rule->flags & RULE_SIGCONTEXT)
@@ -116,6 +135,7 @@ char *rule_in_words(const struct rule *rule, const struct arch *arch)
                       arch->registers[arch->sp].name, arch->sigcontext_offset);
 
     struct buffer text = {0};
+    append_go_switch(&text, rule);
     buffer_print(&text, "the CFA is ");
     append_cfa(&text, &rule->cfa, arch);
     append_whereabouts(&text, "the return address", &rule->return_address, arch);

@@ -3,12 +3,15 @@
 #include "code/sigreturn.h"
 #include "table/cfi_index.h"
 #include "table/cfi_program.h"
+#include "table/go_assembly.h"
+#include "table/go_rules.h"
 #include "table/infer.h"
 
 #define MAX_LAYERS 3
 
 struct table {
     struct module *module;
+    const struct gopclntab *go; // May be NULL.
     struct cfi_index *layers[MAX_LAYERS];
     size_t layer_count;
     struct learned learned;
@@ -37,6 +40,7 @@ struct table *table_without_cfi(struct module *module)
 struct table *table_new(struct module *module)
 {
     struct table *table = table_without_cfi(module);
+    table->go = module_gopclntab(module);
     add_layer(table, cfi_index_eh_frame(module));
     add_layer(table, cfi_index_debug_frame(module));
     if (table_debug_file(module))
@@ -135,8 +139,18 @@ static bool locate(const struct table *table, uint64_t address, struct range *fu
     return false;
 }
 
+static bool find_go_function(const struct table *table, uint64_t address, struct go_function *out)
+{
+    return table->go && gopclntab_function_at(table->go, address, out);
+}
+
 static bool find_described(void *context, uint64_t address, struct range *out)
 {
+    struct go_function go_function;
+    if (find_go_function(context, address, &go_function)) {
+        *out = go_function.range;
+        return true;
+    }
     struct range function;
     struct range gap;
     const bool found = locate(context, address, &function, &gap);
@@ -147,8 +161,20 @@ static bool find_described(void *context, uint64_t address, struct range *out)
 
 bool table_describes(struct table *table, uint64_t address, struct range *gap)
 {
+    struct go_function go_function;
+    if (find_go_function(table, address, &go_function)) {
+        *gap = go_function.range;
+        return !go_needs_code(table->module, &go_function);
+    }
     struct range function;
-    return locate(table, address, &function, gap);
+    if (locate(table, address, &function, gap))
+        return true;
+    const uint64_t rank = table->go ? gopclntab_rank(table->go, address) : 0;
+    if (rank > 0)
+        gap->start = larger(gap->start, gopclntab_function(table->go, rank - 1).range.end);
+    if (table->go && rank < table->go->count)
+        gap->end = smaller(gap->end, gopclntab_function(table->go, rank).range.start);
+    return false;
 }
 
 struct error *table_inference(struct table *table, struct inference **out)
@@ -239,10 +265,28 @@ static void extend_from_layer(struct table *table, size_t layer, uint64_t end, s
     extend_from_layer(table, layer + 1, end, rows);
 }
 
+// Go's own .debug_frame is made from the same frame sizes, and knows none of their exceptions.
+static void extend_from_go(struct table *table, uint64_t end, struct rows *rows)
+{
+    uint64_t number = larger(gopclntab_rank(table->go, rows->cursor), 1) - 1;
+    for (; number < table->go->count && rows->cursor < end; number++) {
+        const struct go_function function = gopclntab_function(table->go, number);
+        extend_from_layer(table, 0, smaller(function.range.start, end), rows);
+        if (rows->cursor >= smaller(function.range.end, end))
+            continue;
+        if (go_needs_code(table->module, &function))
+            learned_extend(&table->learned, smaller(function.range.end, end), rows);
+        else
+            go_extend(table->module, &function, end, rows);
+    }
+}
+
 void table_build(struct table *table, struct range range, struct rows *rows)
 {
     const uint64_t start = align_down(range.start, PAGE_SPAN);
     rows->cursor = rows->pages.count ? larger(start, rows->cursor) : start;
+    if (table->go)
+        extend_from_go(table, align_up(range.end, PAGE_SPAN), rows);
     extend_from_layer(table, 0, align_up(range.end, PAGE_SPAN), rows);
 }
 
@@ -287,8 +331,12 @@ struct error *table_examine(struct table *table, uint64_t address)
     if (table_describes(table, address, &gap) || learned_find(&table->learned, address) ||
         infer_trampoline(table->module, &table->learned, address))
         return NULL;
-    if (!is_alignment(table, address, gap)) {
-        struct inference *inference = NULL;
+    struct inference *inference = NULL;
+    struct go_function function;
+    if (find_go_function(table, address, &function)) {
+        TRY(table_inference(table, &inference));
+        go_learn(inference->code, &function, &table->learned);
+    } else if (!is_alignment(table, address, gap)) {
         TRY(table_inference(table, &inference));
         infer_at(inference, address, gap);
     }
@@ -302,8 +350,13 @@ struct error *table_examine_all(struct table *table)
     struct inference *inference = NULL;
     OWNED(rule_set) struct rule_set *rules = rule_set_new();
     OWNED(rows) struct rows rows = {.rules = rules};
-    table_build_all(table, &rows);
     TRY(table_inference(table, &inference));
+    for (uint64_t i = 0; table->go && i < table->go->count; i++) {
+        const struct go_function function = gopclntab_function(table->go, i);
+        if (go_needs_code(table->module, &function))
+            go_learn(inference->code, &function, &table->learned);
+    }
+    table_build_all(table, &rows);
     struct span_iterator iterator = {0};
     for (struct span span; rows_next_span(&rows, &iterator, &span);) {
         if (span.rule == 0)

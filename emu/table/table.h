@@ -1,7 +1,8 @@
 // The unwind table of one module, built a page at a time or all at once, with equal rows.
 //
-// Each address takes its rule from the first of these that covers it: .eh_frame, .debug_frame,
-// the debug file's .debug_frame, and what has been learned from the code. The rest is RULE_GAP.
+// Each address takes its rule from the first of these that covers it: Go's table, .eh_frame,
+// .debug_frame, the debug file's .debug_frame, and what has been learned from the code. The rest is
+// RULE_GAP. A Go function that its table misdescribes goes straight to the last of these.
 
 #pragma once
 

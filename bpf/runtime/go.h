@@ -1,0 +1,136 @@
+// Following Go from one stack to another.
+//
+// A thread (m) runs a goroutine (m.curg) on that one's stack, and the runtime and C code on a
+// system stack, which belongs to a pseudo-goroutine (m.g0). Whichever is left has its stack pointer
+// saved in its g.sched. Each function here only moves the stack pointer; the rule then goes on as
+// any does.
+//
+// The target's header comes before this one.
+
+#pragma once
+
+#include "../memory.h"
+#include "go_layout.h"
+
+// Reads a word into walk->word, and leaves the window on the stack.
+FUNCTION enum end read_go_field(struct walk *walk, uint64_t address)
+{
+    REQUIRE(walk, END_CORRUPT_TABLE);
+    walk->counts[COUNTER_SMALL_READS]++;
+    const bool succeeded = read_process(walk, &walk->word, sizeof walk->word, address);
+    explain_read(walk, address, succeeded);
+    if (succeeded)
+        return END_NONE;
+    walk->trace.fault = address;
+    return END_RUNTIME_UNREADABLE;
+}
+
+// Sets m, g0 and curg. Mid-switch the register may hold either goroutine, but both have the same m.
+// Assembly is free to use it for anything, so the m counts only if its g0 points back to it.
+INLINE enum end find_go_thread(struct walk *walk, const struct rule *rule)
+{
+    struct go_walk *go = &walk->go;
+    TRY(load_register(walk, GO_G));
+    TRY(read_go_field(walk, walk->word + GO_G_M));
+    go->m = walk->word;
+    TRY(read_go_field(walk, go->m + GO_M_G0));
+    go->g0 = walk->word;
+    TRY(read_go_field(walk, go->g0 + GO_G_M));
+    if (walk->word != go->m)
+        return END_RUNTIME_CORRUPT;
+    TRY(read_go_field(walk, go->m + rule->go.curg_offset));
+    go->curg = walk->word;
+    return END_NONE;
+}
+
+// Puts the goroutine's saved stack pointer into walk->word. While its stack is being moved, that
+// and the stack's bounds disagree for a moment.
+INLINE enum end find_goroutine_sp(struct walk *walk)
+{
+    const uint64_t curg = walk->go.curg;
+    if (!curg)
+        return END_RUNTIME_CORRUPT;
+    TRY(read_go_field(walk, curg + GO_G_STACK_LO));
+    const uint64_t low = walk->word;
+    TRY(read_go_field(walk, curg + GO_G_STACK_HI));
+    const uint64_t high = walk->word;
+    TRY(read_go_field(walk, curg + GO_G_SCHED + GO_GOBUF_SP));
+    return low < walk->word && walk->word <= high ? END_NONE : END_RUNTIME_CORRUPT;
+}
+
+// mcall and morestack start the system stack afresh and never return. Once the thread has let the
+// goroutine go, that may be running elsewhere, and they are the bottom. dropg clears curg.m first.
+INLINE enum end go_to_saved(struct walk *walk)
+{
+    const struct go_walk *go = &walk->go;
+    if (!go->curg)
+        return END_COMPLETE;
+    TRY(read_go_field(walk, go->curg + GO_G_M));
+    if (walk->word != go->m)
+        return walk->word ? END_RUNTIME_CORRUPT : END_COMPLETE;
+    TRY(find_goroutine_sp(walk));
+    walk->registers.value[SP] = go->curg + GO_G_SCHED;
+    return END_NONE;
+}
+
+// cgocallback has a frame on each stack. The one on the goroutine's leads past the C frames, so the
+// walk takes the other. Callbacks nest, and each keeps the system stack pointer of the one before.
+INLINE enum end go_to_system(struct walk *walk, const struct rule *rule)
+{
+    struct go_walk *go = &walk->go;
+    if (!(go->progress & GO_SAW_CALLBACK)) {
+        TRY(read_go_field(walk, go->g0 + GO_G_SCHED + GO_GOBUF_SP));
+        go->system_sp = walk->word;
+    }
+    const uint64_t here = walk->registers.value[SP];
+    const uint64_t there = go->system_sp;
+    const uint64_t frame_size = (uint32_t)rule->cfa.offset;
+
+    // Its second argument points into the C caller's frame, and it passes that on. If the two
+    // differ, a callback is just starting or ending, or a panic has dropped the C frames.
+    const uint64_t second_argument = GO_FIRST_ARGUMENT + sizeof(uint64_t);
+    TRY(read_go_field(walk, here + second_argument));
+    const uint64_t passed_on = walk->word;
+    TRY(read_go_field(walk, there + frame_size + second_argument));
+    if (walk->word != passed_on)
+        return END_STACK_SWITCH;
+
+    TRY(read_go_field(walk, there + GO_OUTER_SYSTEM_SP));
+    go->system_sp = walk->word;
+    go->goroutine_sp = here + frame_size;
+    go->progress = GO_SAW_CALLBACK;
+    walk->registers.value[SP] = there;
+    return END_NONE;
+}
+
+FUNCTION enum end follow_go_switch(struct walk *walk)
+{
+    REQUIRE(walk, END_CORRUPT_TABLE);
+    const struct rule *rule = array_element(&rules, walk->rule);
+    REQUIRE(rule, END_CORRUPT_TABLE);
+    struct go_walk *go = &walk->go;
+    if (rule->go.action == GO_SCHEDULE) {
+        go->progress |= GO_SAW_SCHEDULER;
+        return END_NONE;
+    }
+    if (rule->go.action == GO_TO_SAVED && go->progress & GO_SAW_SCHEDULER)
+        return END_COMPLETE;
+
+    // The first switch finds the thread.
+    if (!(go->progress & (GO_ON_GOROUTINE | GO_SAW_CALLBACK)))
+        TRY(find_go_thread(walk, rule));
+    if (rule->go.action == GO_TO_SYSTEM)
+        return go_to_system(walk, rule);
+
+    if (go->progress & GO_ON_GOROUTINE)
+        return END_RUNTIME_CORRUPT;
+    go->progress |= GO_ON_GOROUTINE;
+    if (rule->go.action == GO_TO_SAVED)
+        return go_to_saved(walk);
+    if (!(go->progress & GO_SAW_CALLBACK)) {
+        TRY(find_goroutine_sp(walk));
+        go->goroutine_sp = walk->word;
+    }
+    walk->registers.value[SP] = go->goroutine_sp;
+    return END_NONE;
+}

@@ -1,0 +1,8 @@
+// Go: frames are told by function, file and line, as the runtime's own tracebacks tell them.
+// Unwinding needs nothing from here; its rules are in the module's table.
+
+#pragma once
+
+#include "runtime/runtime.h"
+
+extern const struct runtime_ops go_runtime;

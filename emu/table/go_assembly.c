@@ -1,0 +1,308 @@
+#include "table/go_assembly.h"
+
+#include "bpf/arch/arm64_abi.h"
+#include "bpf/runtime/go_layout.h"
+#include "code/function.h"
+#include "table/go_rules.h"
+#include "table/state_rule.h"
+
+// The functions that switch stacks are a tenth of this.
+#define MAX_SWITCH_SIZE 4096
+
+// On arm64 a prologue hands morestack its own link register in x3.
+#define MORESTACK_LINK 3
+#define ARM64_G 28
+
+struct listing VECTOR_OF(struct instruction);
+
+// One function that switches stacks.
+struct switcher {
+    struct code *code;
+    const struct go_function *function;
+    enum go_role role;
+    struct learned *learned;
+    struct listing listing;
+    uint16_t curg_offset;
+};
+
+// Leaves it empty if the code is not all there.
+static void list_function(struct code *code, const struct go_function *function,
+                          struct listing *out)
+{
+    const struct range range = function->range;
+    struct reader bytes;
+    if (range.end - range.start > MAX_SWITCH_SIZE ||
+        failed(elf_file_view(code->module->file, range.start, range.end - range.start, &bytes)))
+        return;
+    for (uint64_t address = range.start; address < range.end;) {
+        const struct instruction *instruction = code_at(code, address);
+        if (!instruction && code->arch->id != ARCH_ARM64) {
+            out->count = 0;
+            return;
+        }
+        // arm64's UNDEF is no instruction at all.
+        vector_push(out, instruction ? *instruction
+                                     : (struct instruction){address, 4, .flow = FLOW_TRAP});
+        address = instruction_end(vector_last(out));
+    }
+}
+
+static const struct operation *operation_of(const struct instruction *instruction,
+                                            enum operation_kind kind)
+{
+    for (size_t i = 0; i < instruction->operation_count; i++) {
+        if (instruction->operations[i].kind == kind)
+            return &instruction->operations[i];
+    }
+    return NULL;
+}
+
+// The last that systemstack reads of g.m is the goroutine to go back to. 0 if it is not found.
+static uint16_t find_curg_offset(struct code *code)
+{
+    struct go_function systemstack;
+    OWNED(vector) struct listing listing = {0};
+    if (gopclntab_function_named(module_gopclntab(code->module), "runtime.systemstack", GO_ASSEMBLY,
+                                 &systemstack))
+        list_function(code, &systemstack, &listing);
+    for (size_t i = listing.count; i-- > 1;) {
+        const struct operation *m = operation_of(&listing.items[i - 1], OPERATION_LOAD);
+        const struct operation *field = operation_of(&listing.items[i], OPERATION_LOAD);
+        if (m && field && m->value == GO_G_M && field->from == m->to)
+            return field->value == (uint16_t)field->value ? (uint16_t)field->value : 0;
+    }
+    return 0;
+}
+
+// Where in a gobuf arm64's morestack saves its caller's link register. 0 if it is not found.
+static int32_t find_link_offset(const struct listing *morestack)
+{
+    vector_each(instruction, morestack) {
+        const struct operation *store = operation_of(instruction, OPERATION_STORE);
+        if (store && store->from == ARM64_G && store->other == MORESTACK_LINK)
+            return (int32_t)(store->value - GO_G_SCHED);
+    }
+    return 0;
+}
+
+static bool adjusts(const struct operation *operation, uint8_t sp)
+{
+    return operation->kind == OPERATION_ADD && operation->to == sp && operation->from == sp &&
+           operation->other == REGISTER_NONE;
+}
+
+// What it adds to the stack pointer.
+static int64_t adjustment_of(const struct instruction *instruction, uint8_t sp)
+{
+    int64_t sum = 0;
+    for (size_t i = 0; i < instruction->operation_count; i++)
+        sum += adjusts(&instruction->operations[i], sp) ? instruction->operations[i].value : 0;
+    return sum;
+}
+
+// Whether it sets the stack pointer in any other way.
+static bool moves_stack(const struct instruction *instruction, uint8_t sp)
+{
+    bool moves = instruction->clobbered & register_bit(sp);
+    for (size_t i = 0; i < instruction->operation_count; i++)
+        moves |= instruction->operations[i].to == sp && !adjusts(&instruction->operations[i], sp);
+    return moves;
+}
+
+static int32_t frame_size_at(const struct switcher *switcher, size_t index)
+{
+    struct go_values sizes =
+        gopclntab_frame_sizes(module_gopclntab(switcher->code->module), switcher->function);
+    return go_values_seek(&sizes, switcher->listing.items[index].address) ? sizes.value : -1;
+}
+
+static void learn_at(const struct switcher *switcher, size_t index, struct rule rule)
+{
+    const struct instruction *instruction = &switcher->listing.items[index];
+    learned_add(switcher->learned,
+                (struct range){instruction->address, instruction_end(instruction)}, &rule);
+}
+
+static struct rule rule_at_home(const struct switcher *switcher, int64_t frame_size)
+{
+    const struct arch *arch = switcher->code->arch;
+    struct rule rule = go_rule_for_size(arch, frame_size);
+    if (rule.kind == RULE_STEP && switcher->role == ROLE_MORESTACK && arch->id == ARCH_ARM64)
+        rule_save(&rule, (struct location){ARM64_LR, LOCATION_VALUE, MORESTACK_LINK, .offset = 0});
+    return rule;
+}
+
+static struct rule after_switch(const struct switcher *switcher, enum go_action action,
+                                struct rule rule)
+{
+    if (rule.kind != RULE_STEP || !switcher->curg_offset)
+        return rule_stop(END_NO_RULE, SOURCE_GOPCLNTAB);
+    rule.kind = RULE_GO;
+    rule.go = (struct go_switch){(uint16_t)action, switcher->curg_offset};
+    return rule;
+}
+
+// The unwinder points the stack pointer at the goroutine's gobuf.
+static struct rule rule_having_left(const struct switcher *switcher)
+{
+    const struct arch *arch = switcher->code->arch;
+    if (switcher->role == ROLE_GOGO)
+        return rule_stop(END_STACK_SWITCH, SOURCE_GOPCLNTAB);
+    struct rule rule = {
+        .kind = RULE_STEP,
+        .flags = RULE_CHANGES_STACK,
+        .source = SOURCE_GOPCLNTAB,
+        .cfa = {.kind = CFA_DEREF, .base = arch->sp, .offset = GO_GOBUF_SP},
+        .return_address = {.kind = LOCATION_SLOT, .base = arch->sp, .offset = GO_GOBUF_PC},
+    };
+    const int32_t link = find_link_offset(&switcher->listing);
+    if (switcher->role == ROLE_MORESTACK && arch->id == ARCH_ARM64 && link)
+        rule_save(&rule, (struct location){ARM64_LR, LOCATION_SLOT, arch->sp, .offset = link});
+    return after_switch(switcher, GO_TO_SAVED, rule);
+}
+
+// On arm64 these have no frame, so a call loses their link register. They have saved it by the time
+// that they call save_g.
+static bool calls_save_g(const struct switcher *switcher, const struct instruction *instruction)
+{
+    struct go_function callee;
+    return instruction->flow == FLOW_CALL && !instruction->is_indirect &&
+           gopclntab_function_at(module_gopclntab(switcher->code->module), instruction->target,
+                                 &callee) &&
+           strcmp(callee.name, "runtime.save_g") == 0;
+}
+
+// A function that does not come back.
+static void learn_departure(const struct switcher *switcher)
+{
+    bool has_left = false;
+    for (size_t i = 0; i < switcher->listing.count; i++) {
+        const struct instruction *instruction = &switcher->listing.items[i];
+        has_left |= calls_save_g(switcher, instruction);
+        learn_at(switcher, i,
+                 has_left ? rule_having_left(switcher)
+                          : rule_at_home(switcher, frame_size_at(switcher, i)));
+        has_left |= moves_stack(instruction, switcher->code->arch->sp);
+    }
+}
+
+// asmcgocall, when it is on the system stack already, only aligns it and keeps the old stack
+// pointer in a slot, which `reload` reads. Until that is stored it is in a register.
+static void learn_realigned(const struct switcher *switcher, size_t first, size_t last,
+                            const struct operation *reload)
+{
+    const struct arch *arch = switcher->code->arch;
+    for (size_t stored = first; stored <= last; stored++) {
+        const struct operation *store =
+            operation_of(&switcher->listing.items[stored], OPERATION_STORE);
+        if (!store || store->from != arch->sp || store->value != reload->value ||
+            store->other >= arch->pc)
+            continue;
+        for (size_t i = first; i <= last; i++) {
+            struct rule rule = rule_at_home(switcher, frame_size_at(switcher, i));
+            if (i <= stored)
+                rule.cfa.base = store->other;
+            else
+                rule.cfa = (struct cfa){CFA_DEREF, arch->sp, .offset = (int32_t)store->value,
+                                        .addend = rule.cfa.offset};
+            learn_at(switcher, i, rule);
+        }
+        return;
+    }
+}
+
+// The instructions that run on the other stack; the last of them moves back.
+static void learn_away(const struct switcher *switcher, size_t first, size_t last)
+{
+    const struct operation *reload =
+        operation_of(&switcher->listing.items[last - 1], OPERATION_LOAD);
+    if (reload && reload->from == switcher->code->arch->sp) {
+        learn_realigned(switcher, first, last, reload);
+        return;
+    }
+    const enum go_action action = switcher->role == ROLE_CALLBACK ? GO_TO_SYSTEM : GO_TO_GOROUTINE;
+    for (size_t i = first; i <= last; i++)
+        learn_at(
+            switcher, i,
+            after_switch(switcher, action, rule_at_home(switcher, frame_size_at(switcher, i))));
+}
+
+// The table leaves out some of what assembly adds to the stack pointer.
+static void learn_home(const struct switcher *switcher, size_t first, size_t last)
+{
+    int64_t frame_size = first <= last ? frame_size_at(switcher, first) : 0;
+    for (size_t i = first; i <= last; i++) {
+        learn_at(switcher, i, rule_at_home(switcher, frame_size));
+        frame_size -= adjustment_of(&switcher->listing.items[i], switcher->code->arch->sp);
+    }
+}
+
+static void learn_stretch(const struct switcher *switcher, size_t first, size_t last)
+{
+    size_t leaves = last;
+    size_t returns = last;
+    for (size_t i = first; i < last; i++) {
+        if (moves_stack(&switcher->listing.items[i], switcher->code->arch->sp)) {
+            leaves = smaller(leaves, i);
+            returns = i;
+        }
+    }
+    learn_home(switcher, first, leaves);
+    if (leaves < returns) {
+        learn_away(switcher, leaves + 1, returns);
+        learn_home(switcher, returns + 1, last);
+    }
+}
+
+// A function that does come back is read as stretches that each end in a jump or a return. None has
+// a branch into or out of the part that is on the other stack.
+static void learn_excursions(const struct switcher *switcher)
+{
+    for (size_t first = 0, last = 0; last < switcher->listing.count; last++) {
+        const enum flow flow = switcher->listing.items[last].flow;
+        if (flow == FLOW_JUMP || flow == FLOW_RETURN || flow == FLOW_TRAP) {
+            learn_stretch(switcher, first, last);
+            first = last + 1;
+        }
+    }
+}
+
+struct irregular {
+    struct code *code;
+    struct range range;
+    struct learned *learned;
+};
+
+// Those that call the vDSO or C move to the system stack, and keep their frame in a register.
+static void learn_irregular(void *context, const struct instruction *instruction,
+                            const struct machine *before)
+{
+    const struct irregular *irregular = context;
+    struct rule rule;
+    if (!range_contains(irregular->range, instruction->address) ||
+        !rule_from_state(irregular->code, instruction, before, &rule))
+        return;
+    if (rule.kind == RULE_STEP && rule.cfa.base != irregular->code->arch->sp)
+        rule.flags |= RULE_CHANGES_STACK;
+    learned_add(irregular->learned,
+                (struct range){instruction->address, instruction_end(instruction)}, &rule);
+}
+
+void go_learn(struct code *code, const struct go_function *function, struct learned *learned)
+{
+    struct switcher switcher = {code, function, go_role_of(code->module, function),
+                                .learned = learned};
+    if (switcher.role == ROLE_IRREGULAR) {
+        function_analyse(code, function->range.start, learn_irregular,
+                         &(struct irregular){code, function->range, learned});
+    } else {
+        switcher.curg_offset = find_curg_offset(code);
+        list_function(code, function, &switcher.listing);
+        if (switcher.role == ROLE_SYSTEM_CALLER || switcher.role == ROLE_CALLBACK)
+            learn_excursions(&switcher);
+        else
+            learn_departure(&switcher);
+        free(switcher.listing.items);
+    }
+    code_forget(code);
+}
