@@ -51,11 +51,21 @@ test_a_case_past_a_limit_is_refused() {
     expect_refused test values "more than 16777216 values"
     expect_refused test nesting "maximum parsing depth"
     expect_refused test modules "more than 65536 modules"
+    jq '."fault-addresses" = [range(65) | tostring]' "$CHAIN" >case.json
+    run capped test --store "$ROOT/coredumps/store" case.json
+    expect_error case.json "65 fault addresses; the limit is 64"
 }
 
 test_a_bundle_past_a_limit_is_refused() {
     expect_refused test members "more than 131072 members"
     expect_refused test growth "grows by more than 1 GiB"
+}
+
+test_a_recording_past_a_limit_is_refused() {
+    expect_refused samples events "more than 4096 events"
+    expect_refused samples event-ids "more than 4194304 event ids"
+    expect_refused samples header-bytes "more than 64 MiB"
+    expect_refused samples build-ids "more than 1048576 build ids"
 }
 
 test_a_blob_past_a_limit_is_refused() {

@@ -85,6 +85,20 @@ def zstd_frame(out, window_log, start=b"\x7fELF", size=None, zeros=0):
     out.write(struct.pack("<I", 1 << 17 << 3 | 2) * (zeros >> 17))
 
 
+def perf_data(out, events=1, id_bytes=0):
+    """The file form: a header, and for each event its attribute and the place of its ids."""
+    entries = struct.pack("<2I56x2Q", 0, 64, 1 << 20, id_bytes) * events
+    out.write(struct.pack("<8s4Q64x", b"PERFILE2", 104, 80, 104, len(entries)) + entries)
+    out.truncate((1 << 20) + id_bytes)
+
+
+def perf_build_ids(out):
+    """The pipe form, with records of type PERF_RECORD_HEADER_BUILD_ID."""
+    out.write(struct.pack("<8sQ", b"PERFILE2", 16))
+    start = struct.pack("<I2Hi24s", 67, 2, 48, -1, b"a" * 20)
+    out.write(b"".join(start + b"/%010d\0" % i for i in range((1 << 20) + 1)))
+
+
 def member(name):
     return tarfile.TarInfo(name).tobuf()
 
@@ -120,6 +134,10 @@ KINDS = {
     "modules": lambda out: case(out, modules=[{"ref": REF, "local-path": "/a"}] * 65537),
     "blob-bytes": lambda out: blob(out, 4096 * GIB + 1, 65536),
     "chunk-bytes": lambda out: blob(out, 1, (16 << 20) + 1),
+    "events": lambda out: perf_data(out, events=4097),
+    "event-ids": lambda out: perf_data(out, id_bytes=8 * (1 << 22) + 8),
+    "header-bytes": lambda out: perf_data(out, id_bytes=(64 << 20) + 1),
+    "build-ids": perf_build_ids,
     "members": lambda out: out.write(gzip.compress(member("a") * 1024) * 129),
     "growth": lambda out: zstd_frame(out, 20, member("a"), zeros=2 * GIB),
 }
