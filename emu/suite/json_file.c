@@ -59,19 +59,22 @@ static bool is_conflict_marker(struct reader text, int line)
                      !memcmp(start, ">>>>>>>", 7));
 }
 
-// The last character before a position that is not white space, or 0.
-static uint8_t last_mark(struct reader text, uint64_t position)
+// The last character before `end` that is not white space, or 0.
+static uint8_t last_mark(struct reader text, uint64_t end)
 {
-    while (position > 0 && isspace(text.bytes[position - 1]))
-        position--;
-    return position ? text.bytes[position - 1] : 0;
+    uint8_t last = 0;
+    while (text.position < end && reader_left(&text)) {
+        const uint8_t byte = read_u8(&text);
+        last = isspace(byte) ? last : byte;
+    }
+    return last;
 }
 
 // jansson says what it expected, where people want to know what they did. It stops just after the
 // token that it cannot take.
 static const char *cause_of(const json_error_t *problem, struct reader text)
 {
-    const uint64_t end = smaller((uint64_t)problem->position, text.size);
+    const uint64_t end = (uint64_t)problem->position;
     const uint8_t last = last_mark(text, end);
     if (is_conflict_marker(text, problem->line))
         return "a merge-conflict marker";
@@ -94,8 +97,10 @@ static bool has_too_many_values(struct reader text)
     if (text.size <= MAX_VALUES)
         return false;
     uint64_t marks = 0;
-    for (size_t i = 0; i < text.size; i++)
-        marks += text.bytes[i] == ',' || text.bytes[i] == '[' || text.bytes[i] == '{';
+    while (reader_left(&text)) {
+        const uint8_t byte = read_u8(&text);
+        marks += byte == ',' || byte == '[' || byte == '{';
+    }
     return marks > MAX_VALUES;
 }
 

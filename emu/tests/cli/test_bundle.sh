@@ -132,8 +132,8 @@ test_a_compressed_bundle_reads_the_same_unless_it_is_cut_off() {
         expect_passes "by-$tool"
         corewind unwind "by-$tool"
     done
-    head -c -100 by-gzip >cut
-    expect_refused cut "cut off"
+    head -c -100 by-gzip >short
+    expect_refused short "cut off"
     corewind import by-xz
     expect_same_file "$ROOT/$CASE" "$CASE"
 }

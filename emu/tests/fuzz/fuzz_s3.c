@@ -60,6 +60,7 @@ static CURLcode perform(CURL *handle)
     return server.status_line[0] == '!' ? CURLE_PARTIAL_FILE : CURLE_OK;
 }
 
+// NOLINTBEGIN(clang-analyzer-valist.*): it sees va_start only in the first file of a run.
 static CURLcode set_option(CURL *handle, CURLoption option, ...)
 {
     (void)handle;
@@ -91,6 +92,7 @@ static CURLcode get_info(CURL *handle, CURLINFO info, ...)
     va_end(out);
     return CURLE_OK;
 }
+// NOLINTEND(clang-analyzer-valist.*)
 
 static void *make_handle(void)
 {

@@ -26,8 +26,8 @@ void recording_open(struct recording *recording, const uint8_t *data, size_t siz
 
 void recording_start(struct recording *recording, const struct arch *arch);
 
-// An event_handler.
-struct error *recording_take(void *recording, const struct event *event);
+// An event_handler, whose context is the recording.
+struct error *recording_take(void *context, const struct event *event);
 
 // Requires that the JSON is well formed, and that the capture that was written can be read.
 void recording_finish(struct recording *recording);
