@@ -4,19 +4,25 @@
 
 #include "records.h"
 
-// Sets walk->mapping.
-INLINE enum end find_mapping(struct walk *walk, uint64_t address)
+// NULL if it is not loaded.
+INLINE const struct mapping *look_up_mapping(struct walk *walk, uint64_t address)
 {
-    if (walk->mapping.first <= address && address <= walk->mapping.last)
-        return END_NONE;
-
     const struct mapping_key key = {
         .prefix_length = MAPPING_KEY_BITS,
         .pid = __builtin_bswap32(walk->trace.pid),
         .address = __builtin_bswap64(address),
     };
     walk->counts[COUNTER_MAPPING_LOOKUPS]++;
-    const struct mapping *mapping = bpf_map_lookup_elem(&mappings, &key);
+    return bpf_map_lookup_elem(&mappings, &key);
+}
+
+// Sets walk->mapping.
+INLINE enum end find_mapping(struct walk *walk, uint64_t address)
+{
+    if (walk->mapping.first <= address && address <= walk->mapping.last)
+        return END_NONE;
+
+    const struct mapping *mapping = look_up_mapping(walk, address);
     if (!mapping)
         return request(walk, REQUEST_MAPPING, address);
     walk->mapping = *mapping;

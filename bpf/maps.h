@@ -54,6 +54,15 @@ MAP(runtimes,
     __type(value, struct runtime_data);
 )
 
+// Filled by the host: the rules for the addresses in generated code that walks have met.
+MAP(sites,
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1 << 16);
+    __type(key, struct site_key);
+    __type(value, struct site);
+)
+
 // Filled by the host in replay mode: the thread to unwind, and the reads that must fail.
 MAP(replay,
     __uint(type, BPF_MAP_TYPE_ARRAY);

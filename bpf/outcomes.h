@@ -16,8 +16,12 @@
     ERROR(ZERO_RETURN_ADDRESS, "zero_return_address",                                           \
           "the return address is 0, and nothing marks the last frame as the bottom",            \
           "if the last frame starts a thread, give it `.cfi_undefined` for the return address") \
-    ERROR(ANONYMOUS_CODE, "anonymous_code", "the code is in no ELF file, so it has no table",   \
-          "none for generated code; the frames shown are right")                                \
+    ERROR(ANONYMOUS_CODE, "anonymous_code",                                                     \
+          "the code was generated, and shows neither a way back nor a frame pointer",           \
+          "have the runtime keep frame pointers; the frames shown are right")                   \
+    ERROR(BAD_FRAME_POINTER, "bad_frame_pointer",                                               \
+          "a frame of generated code does not lead to a plausible caller",                      \
+          "have the runtime keep frame pointers, as with java -XX:+PreserveFramePointer")       \
     ERROR(MISSING_MODULE, "missing_module",                                                     \
           "the mapped file was not found, or is another build than the process ran",            \
           "supply it with --exe, --sysroot or --module-dir")                                    \

@@ -7,6 +7,7 @@
 
 #include "outcomes.h"
 #include "rule.h"
+#include "runtime/jit_layout.h"
 
 #define MAX_FRAMES 1024
 
@@ -176,6 +177,7 @@ enum request_kind {
     REQUEST_PAGE,    // Load the table page that covers it.
     REQUEST_GAP,     // It has no unwind data: look at its code.
     REQUEST_RUNTIME, // Load the data of the mapping's runtime.
+    REQUEST_SITE,    // Give the rules for an address in generated code.
 };
 
 struct request {
@@ -185,13 +187,17 @@ struct request {
     uint32_t pid;
     uint32_t mapping; // Unless that is what is asked for.
     uint64_t address; // In the process.
+    uint64_t code;    // For a site: the rest of its key.
+    uint64_t is_exact;
 };
+
+#define NO_ROW UINT64_MAX
 
 // With config.explain: the rule chosen for the newest frame.
 struct rule_record {
     uint32_t type;
     uint32_t rule;
-    uint64_t row_address; // In the ELF file.
+    uint64_t row_address; // In the ELF file; NO_ROW in generated code.
     struct trace_frame frame;
 };
 

@@ -39,13 +39,13 @@ INLINE bool is_due(const struct walk *walk, uint32_t first_slot, uint64_t subjec
 FUNCTION enum end request(struct walk *walk, enum request_kind kind, uint64_t address)
 {
     REQUIRE(walk, END_CORRUPT_TABLE);
-    struct request record = {RECORD_REQUEST,   kind,   walk->trace.time, walk->trace.pid,
-                             walk->mapping.id, address};
-    const uint64_t subject = (kind == REQUEST_PAGE ? address >> 12 : address) << 2 | kind;
+    walk->request = (struct request){RECORD_REQUEST,   kind,    walk->trace.time, walk->trace.pid,
+                                     walk->mapping.id, address, walk->word,       walk->exact};
+    const uint64_t subject = (kind == REQUEST_PAGE ? address >> 12 : address) << 3 | kind;
     walk->trace.fault = address;
     if (config.replay || is_due(walk, 0, subject, REQUEST_INTERVAL)) {
         walk->counts[COUNTER_REQUESTS]++;
-        send_with(walk, &record, sizeof record, true);
+        send_with(walk, &walk->request, sizeof walk->request, true);
     }
     return kind == REQUEST_MAPPING   ? END_MAPPING_PENDING
            : kind == REQUEST_RUNTIME ? END_RUNTIME_PENDING

@@ -63,10 +63,11 @@ struct cfa {
 };
 
 enum rule_kind {
-    RULE_GAP,  // No unwind data, and the host has not yet looked at the code. Always rule 0.
-    RULE_STOP, // The walk ends here, for the reason in `end`.
-    RULE_STEP, // The rest of the rule leads to the caller.
-    RULE_GO,   // The same, once the walk has followed the switch of stacks in `go`.
+    RULE_GAP,       // No unwind data, and the host has not yet looked at the code. Always rule 0.
+    RULE_STOP,      // The walk ends here, for the reason in `end`.
+    RULE_STEP,      // The rest of the rule leads to the caller.
+    RULE_GO,        // The same, once the walk has followed the switch of stacks in `go`.
+    RULE_GENERATED, // The rule depends on the code that is there now: see runtime/jit.h.
 };
 
 enum rule_flag {
@@ -89,6 +90,7 @@ enum rule_source {
     SOURCE_DEBUG_FRAME,
     SOURCE_CODE,
     SOURCE_GOPCLNTAB,
+    SOURCE_FRAME_POINTER,
 };
 
 // What a frame of Go's runtime does to the stack pointer. runtime/go.h tells the story.

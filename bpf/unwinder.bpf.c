@@ -5,6 +5,7 @@
 // Each arrow is a tail call.
 
 #include "lookup.h"
+#include "runtime/jit.h"
 #include "start.h"
 #include "step.h"
 
@@ -36,6 +37,12 @@ FUNCTION enum end unwind_frame(struct walk *walk)
     TRY(find_rule(walk, address));
     const struct rule *rule = array_element(&rules, walk->rule);
     REQUIRE(rule, END_CORRUPT_TABLE);
+    if (rule->kind == RULE_GENERATED) {
+        TRY(choose_generated_rule(walk, address));
+        explain_rule(walk, frame);
+        TRY(step_generated(walk));
+        return check_caller(walk);
+    }
     if (rule->flags & RULE_SIGCONTEXT)
         frame->flags |= FRAME_TRAMPOLINE;
     explain_rule(walk, frame);

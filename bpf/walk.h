@@ -62,6 +62,11 @@ struct walk {
     struct mapping runtime_mapping;
     struct go_walk go;
 
+    struct {
+        bool gives_exact_sp;    // The rule for the frame in hand does.
+        uint64_t inexact_sp_at; // The count of frames when the one in hand has a doubtful one.
+    } jit;
+
     // Neighbouring frames mostly share these.
     struct mapping mapping;
     struct recent_page recent_pages[RECENT_PAGES];
@@ -73,6 +78,7 @@ struct walk {
     uint32_t captured_pages;
     uint64_t last_captured_page;
     union {
+        struct request request;
         struct step_record explanation;
         struct start_record start;
         struct page_record page;
@@ -84,3 +90,10 @@ INLINE uint64_t bit(uint32_t number)
 {
     return 1ULL << (number & 63);
 }
+
+// The kind of call instruction that comes before an address.
+enum call {
+    CALL_NONE,
+    CALL_DIRECT,
+    CALL_INDIRECT,
+};

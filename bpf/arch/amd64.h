@@ -10,7 +10,8 @@
 #define SP AMD64_SP
 #define PC AMD64_PC
 #define CALLEE_SAVED AMD64_CALLEE_SAVED
-#define FRAMELESS_KEEPS 0 // Every call uses the stack.
+#define FRAMELESS_KEEPS 0     // Every call uses the stack.
+#define RECORD_IS_AT_TOP true // A frame record is the highest thing in its frame.
 #define SIGCONTEXT_OFFSET AMD64_SIGCONTEXT_OFFSET
 
 #define GO_G 14              // Go keeps the running goroutine in r14.
@@ -41,17 +42,21 @@ INLINE bool ends_in_indirect_call(uint64_t code, uint32_t length)
     return (code >> (64 - 8 * length) & 0x38ff) == 0x10ff;
 }
 
+INLINE enum call call_at_end_of(uint64_t code)
+{
+    if (ends_in_indirect_call(code, 2) || ends_in_indirect_call(code, 3) ||
+        ends_in_indirect_call(code, 4) || ends_in_indirect_call(code, 6) ||
+        ends_in_indirect_call(code, 7))
+        return CALL_INDIRECT;
+    return (code >> 24 & 0xff) == 0xe8 ? CALL_DIRECT : CALL_NONE;
+}
+
 // For a program counter outside all code: did a call put it there, and not a `ret` to garbage?
 // The psABI (3.2.2) has rsp + 8 a multiple of 16 on entry to a function, so rsp is one after `ret`.
 INLINE bool arrived_by_call(struct walk *walk)
 {
     const uint64_t sp = walk->registers.value[SP];
-    if (sp % 16 != 8 || !read_word(walk, sp) || !read_word(walk, walk->word - 8))
-        return false;
-
-    const uint64_t code = walk->word;
-    const bool direct_call = (code >> 24 & 0xff) == 0xe8; // To a tail call or the PLT.
-    return direct_call || ends_in_indirect_call(code, 2) || ends_in_indirect_call(code, 3) ||
-           ends_in_indirect_call(code, 4) || ends_in_indirect_call(code, 6) ||
-           ends_in_indirect_call(code, 7);
+    // A direct one leads there through a tail call or the PLT.
+    return sp % 16 == 8 && read_word(walk, sp) && read_word(walk, walk->word - 8) &&
+           call_at_end_of(walk->word) != CALL_NONE;
 }

@@ -11,6 +11,7 @@
 #define PC ARM64_PC
 #define CALLEE_SAVED ARM64_CALLEE_SAVED
 #define FRAMELESS_KEEPS 0xfe00 // x9 to x15, which pass nothing and which no PLT uses.
+#define RECORD_IS_AT_TOP false // A frame record can be anywhere in its frame.
 #define SIGCONTEXT_OFFSET ARM64_SIGCONTEXT_OFFSET
 
 #define GO_G 28               // Go keeps the running goroutine in x28.
@@ -42,6 +43,14 @@ INLINE bool register_holds(struct walk *walk, uint32_t number, uint64_t value)
     return load_register(walk, number) == END_NONE && walk->word == value;
 }
 
+INLINE enum call call_at_end_of(uint64_t code)
+{
+    const uint32_t instruction = (uint32_t)(code >> 32);
+    if ((instruction & 0xfffffc1f) == 0xd63f0000)
+        return CALL_INDIRECT;
+    return (instruction & 0xfc000000) == 0x94000000 ? CALL_DIRECT : CALL_NONE;
+}
+
 // For a program counter outside all code: did a call put it there, so that the link register is
 // its return address? After a `ret` to garbage the two are equal; after a jump it is stale.
 INLINE bool arrived_by_call(struct walk *walk)
@@ -51,11 +60,9 @@ INLINE bool arrived_by_call(struct walk *walk)
         !read_word(walk, walk->word - 8))
         return false;
 
-    const uint32_t instruction = (uint32_t)(walk->word >> 32);
-    const bool blr = (instruction & 0xfffffc1f) == 0xd63f0000;
-    const bool bl = (instruction & 0xfc000000) == 0x94000000;
-    if (blr && register_holds(walk, instruction >> 5 & 31, pc))
+    const enum call call = call_at_end_of(walk->word);
+    if (call == CALL_INDIRECT && register_holds(walk, (uint32_t)(walk->word >> 37) & 31, pc))
         return true;
     // Tail calls and PLT entries jump through x16 or x17.
-    return (bl || blr) && (register_holds(walk, 16, pc) || register_holds(walk, 17, pc));
+    return call != CALL_NONE && (register_holds(walk, 16, pc) || register_holds(walk, 17, pc));
 }

@@ -23,6 +23,9 @@ static struct account account_for(const struct explanation *explanation, size_t 
 {
     const struct observations *all = explanation->observations;
     struct account account = {.frame = &explanation->stack->frames.items[index]};
+    // Generated code is checked by reads of its own, between one step and the next rule.
+    while (*next < all->count && all->items[*next].type != RECORD_RULE)
+        ++*next;
     if (*next == all->count)
         return account;
     account.rule = &all->items[(*next)++];

@@ -107,6 +107,7 @@ static struct process *start(struct processes *processes, uint32_t pid)
     process->name = format("pid %u", pid);
     process->snapshot = snapshot_new(processes->name, processes->arch, processes->finder);
     process->snapshot->pid = pid;
+    snapshot_use_local_perf_map(process->snapshot);
     process->memory = excerpt_new(process->snapshot);
 
     struct process **slot = hash_map_insert(&processes->by_pid, &pid, sizeof pid);
@@ -258,6 +259,7 @@ void processes_connect(struct process *process)
     const pid_t pid = (pid_t)process->snapshot->pid;
     if (failed(process_connect(process->snapshot, pid, &process->memory->beneath)))
         return;
+    process_find_perf_map(process->snapshot, pid);
     free(process->container);
     process->container = container_of_process(pid);
 }

@@ -2,6 +2,7 @@
 
 #include "code/sigreturn.h"
 #include "replay/stack_start.h"
+#include "runtime/jit.h"
 #include "snapshot/files.h"
 
 // Each wild return address gets a mapping of its own, and a profile can have no end of them.
@@ -13,6 +14,8 @@ struct loader {
     struct snapshot *snapshot;
     struct engine_map mappings_map;
     struct engine_map runtimes_map;
+    struct engine_map sites_map;
+    struct VECTOR_OF(struct site_key) sites;          // Those in the map.
     struct VECTOR_OF(struct loaded_mapping) mappings; // Those in the trie, by id.
     size_t stray_count;
     struct hash_map held; // Module pointer -> pointer to its table
@@ -26,8 +29,16 @@ struct error *loader_new(struct tables *tables, struct snapshot *snapshot, struc
         (struct loader){engine, tables, snapshot, .held.value_size = sizeof(struct loaded_table *)};
     TRY(engine->ops->find_map(engine, "mappings", &loader->mappings_map));
     TRY(engine->ops->find_map(engine, "runtimes", &loader->runtimes_map));
+    TRY(engine->ops->find_map(engine, "sites", &loader->sites_map));
     *out = TAKE(loader);
     return NULL;
+}
+
+static void forget_sites(struct loader *loader)
+{
+    vector_each(key, &loader->sites)
+        loader->engine->ops->remove(loader->engine, &loader->sites_map, key);
+    loader->sites.count = 0;
 }
 
 void loader_free(struct loader *loader)
@@ -39,6 +50,7 @@ void loader_free(struct loader *loader)
         tables_release(loader->tables, *(struct loaded_table **)entry.value);
     hash_map_cleanup(&loader->held);
     free(loader->mappings.items);
+    free(loader->sites.items);
     free(loader);
 }
 
@@ -118,10 +130,10 @@ static struct description describe_other(struct snapshot *snapshot, uint64_t add
     const bool is_uniform =
         file ? !file->module
              : region->access & PF_W || region->range.end - region->range.start > MEMORY_PAGE;
-    return (struct description){
-        is_uniform ? region->range : range,
-        rule_stop(is_missing ? END_MISSING_MODULE : END_ANONYMOUS_CODE, SOURCE_NONE),
-        .is_code = true};
+    return (struct description){is_uniform ? region->range : range,
+                                is_missing ? rule_stop(END_MISSING_MODULE, SOURCE_NONE)
+                                           : rule_generated(),
+                                .is_code = true};
 }
 
 static struct loaded_table *table_of(struct loader *loader, struct module *module)
@@ -152,6 +164,8 @@ static bool load_mapping(struct loader *loader, uint64_t address)
                                      : NULL;
     mapping.table = table ? loaded_table_id(table) : 0;
     struct runtime *runtime = table ? runtime_of(loader->snapshot, placement.file) : NULL;
+    if (description.rule.kind == RULE_GENERATED)
+        runtime = runtime_of_anonymous_code(loader->snapshot);
     mapping.program = runtime_has_frames(runtime) ? (uint16_t)runtime->ops->program : PROGRAM_NONE;
     loader->stray_count += mapping.first == mapping.last;
     vector_push(&loader->mappings,
@@ -189,6 +203,28 @@ static bool load_runtime(struct loader *loader, const struct loaded_mapping *map
                                        &(uint32_t){(uint32_t)mapping->id}, &data) == 0;
 }
 
+// A process whose sites have filled the map starts again.
+static struct error *load_site(struct loader *loader, const struct request *request, bool *helped)
+{
+    struct engine *engine = loader->engine;
+    const struct site_key key = {loader->snapshot->pid, request->is_exact != 0, request->address,
+                                 request->code};
+    struct site_rules rules;
+    TRY(jit_examine(loader->snapshot, &key, NULL, &rules));
+    if (!tables_load_rule(loader->tables, &rules.rule, &rules.site.rule) ||
+        !tables_load_rule(loader->tables, &rules.chain_rule, &rules.site.chain_rule))
+        return NULL;
+    if (loader->sites.count == loader->sites_map.max_entries ||
+        engine->ops->update(engine, &loader->sites_map, &key, &rules.site) != 0) {
+        forget_sites(loader);
+        if (engine->ops->update(engine, &loader->sites_map, &key, &rules.site) != 0)
+            return NULL;
+    }
+    vector_push(&loader->sites, key);
+    *helped = true;
+    return NULL;
+}
+
 struct error *loader_answer(struct loader *loader, const struct request *request, bool *helped)
 {
     if (request->kind == REQUEST_MAPPING) {
@@ -198,6 +234,8 @@ struct error *loader_answer(struct loader *loader, const struct request *request
         return NULL;
     }
     *helped = false;
+    if (request->kind == REQUEST_SITE)
+        return load_site(loader, request, helped);
     const struct loaded_mapping *mapping = loader_mapping(loader, request->mapping);
     if (!mapping || !mapping->table)
         return NULL;
@@ -234,6 +272,7 @@ void loader_forget(struct loader *loader, struct range range)
 void loader_forget_all(struct loader *loader)
 {
     forget(loader, 0, UINT64_MAX, UINT64_MAX);
+    forget_sites(loader);
 }
 
 const struct loaded_mapping *loader_mapping(const struct loader *loader, uint32_t id)

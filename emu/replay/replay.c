@@ -1,7 +1,8 @@
 #include "replay/replay.h"
 
-// A frame can need its mapping, and then a page and a gap on either side of its address.
-#define MAX_PASSES (5 * (MAX_FRAMES + 1) + 1)
+// A frame can need its mapping, a page and a gap on either side of its address, and in generated
+// code a site and one more mapping.
+#define MAX_PASSES (7 * (MAX_FRAMES + 1) + 1)
 
 struct replayer {
     struct engine *engine;
@@ -81,10 +82,13 @@ void replayer_free(struct replayer *replayer)
 static struct observation observe_rule(const struct replayer *replayer,
                                        const struct rule_record *record)
 {
+    const bool is_generated = record->row_address == NO_ROW;
     struct observation observation = {
         .type = RECORD_RULE,
         .row_address = record->row_address,
-        .is_from_table = loader_mapping(replayer->loader, record->frame.mapping)->table != NULL,
+        .is_from_table =
+            !is_generated && loader_mapping(replayer->loader, record->frame.mapping)->table,
+        .is_generated = is_generated,
         .rule = *tables_rule(replayer->tables, record->rule),
     };
     loader_read_frame(replayer->loader, &record->frame, &observation.frame);

@@ -64,6 +64,7 @@ struct observation {
             struct frame frame;
             uint64_t row_address;
             bool is_from_table;
+            bool is_generated; // The rule is that of a site.
             struct rule rule;
         };
         struct read_record read;

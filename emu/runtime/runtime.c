@@ -1,9 +1,11 @@
 #include "runtime/runtime.h"
 
 #include "runtime/go.h"
+#include "runtime/jit.h"
 
 static const struct runtime_ops *const kinds[] = {
     &go_runtime,
+    &jit_runtime,
     NULL,
 };
 
@@ -16,15 +18,21 @@ static void free_runtime(struct attachment *attachment)
     free(runtime);
 }
 
+static struct runtime *adopt(struct runtime *runtime, const struct runtime_ops *ops,
+                             struct snapshot *snapshot, struct module *module)
+{
+    *runtime =
+        (struct runtime){{free_runtime}, ops, snapshot, module ? module_share(module) : NULL};
+    vector_push(&snapshot->attachments, &runtime->attachment);
+    return runtime;
+}
+
 static struct runtime *open_runtime(struct snapshot *snapshot, struct module *module)
 {
     for (const struct runtime_ops *const *kind = kinds; *kind; kind++) {
         struct runtime *runtime = (*kind)->open(snapshot, module);
-        if (runtime) {
-            *runtime = (struct runtime){{free_runtime}, *kind, snapshot, module_share(module)};
-            vector_push(&snapshot->attachments, &runtime->attachment);
-            return runtime;
-        }
+        if (runtime)
+            return adopt(runtime, *kind, snapshot, module);
     }
     return NULL;
 }
@@ -35,6 +43,13 @@ struct runtime *runtime_of(struct snapshot *snapshot, struct mapped_file *file)
         file->runtime = open_runtime(snapshot, file->module);
     file->is_runtime_sought = true;
     return file->runtime;
+}
+
+struct runtime *runtime_of_anonymous_code(struct snapshot *snapshot)
+{
+    if (!snapshot->generator)
+        snapshot->generator = adopt(jit_runtime.open(snapshot, NULL), &jit_runtime, snapshot, NULL);
+    return snapshot->generator;
 }
 
 bool runtime_has_frames(const struct runtime *runtime)

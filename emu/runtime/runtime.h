@@ -53,6 +53,8 @@ struct runtime_ops {
 // The runtime of a file whose module is to be had, or NULL if it is of none.
 struct runtime *runtime_of(struct snapshot *snapshot, struct mapped_file *file);
 
+struct runtime *runtime_of_anonymous_code(struct snapshot *snapshot);
+
 // Whether its frames are, or bring, others than native ones.
 bool runtime_has_frames(const struct runtime *runtime);
 

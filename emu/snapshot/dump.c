@@ -148,5 +148,6 @@ struct error *dump_process(pid_t pid, struct finder *finder, struct snapshot **o
 
     TRY(core_open(core, finder, out));
     (*out)->root = TAKE(root);
+    process_find_perf_map(*out, pid);
     return NULL;
 }

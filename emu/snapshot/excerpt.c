@@ -1,5 +1,12 @@
 #include "snapshot/excerpt.h"
 
+// A stack can be executable too.
+static bool holds_a_piece(const struct excerpt *excerpt, const struct region *region)
+{
+    return excerpt->pieces.count &&
+           range_contains(region->range, excerpt->pieces.items[0].range.start);
+}
+
 static enum capture excerpt_read(struct memory *memory, uint64_t address, void *out, size_t size)
 {
     struct excerpt *excerpt = (struct excerpt *)memory;
@@ -12,7 +19,8 @@ static enum capture excerpt_read(struct memory *memory, uint64_t address, void *
     }
     const struct region *region = snapshot_region_at(excerpt->snapshot, address);
     const bool is_constant = region && !(region->access & PF_W);
-    if (excerpt->beneath && (is_constant || excerpt->pieces.count == 0) &&
+    const bool is_code = region && region->access & PF_X && !holds_a_piece(excerpt, region);
+    if (excerpt->beneath && (is_constant || is_code || excerpt->pieces.count == 0) &&
         excerpt->beneath->read(excerpt->beneath, address, out, size) == CAPTURE_PRESENT)
         return CAPTURE_PRESENT;
     return is_constant ? CAPTURE_OMITTED : CAPTURE_LOST;

@@ -12,8 +12,8 @@ struct piece {
 struct pieces VECTOR_OF(struct piece);
 
 // What is in no piece comes from `beneath`, or else from the mapped file, unless the process could
-// have written to it since. With no pieces, the excerpt is of the present, and all of `beneath`
-// counts.
+// have written to it since; generated code is taken to last. With no pieces, the excerpt is of the
+// present, and all of `beneath` counts.
 struct excerpt {
     struct memory memory;
     const struct snapshot *snapshot;

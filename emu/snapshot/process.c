@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -92,6 +93,33 @@ struct error *process_read_regions(struct snapshot *snapshot, pid_t lwp)
         add_region(snapshot, line);
     snapshot_index_regions(snapshot);
     return NULL;
+}
+
+// The last of its numbers is the one that it knows itself by.
+static uint64_t own_pid(pid_t pid)
+{
+    OWNED(vector) struct buffer status = {0};
+    char *next = failed(read_proc_file(pid, "status", &status))
+                     ? NULL
+                     : strstr((char *)status.items, "\nNStgid:");
+    uint64_t own = (uint64_t)pid;
+    for (next = next ? next + strlen("\nNStgid:") : NULL; next && *next == '\t';)
+        own = strtoull(next + 1, &next, 10);
+    return own;
+}
+
+// This machine's own path, if that is the same place, outlasts the process.
+void process_find_perf_map(struct snapshot *snapshot, pid_t pid)
+{
+    OWNED(heap) char *root = format("/proc/%d/root", pid);
+    OWNED(heap) char *directory = path_in_root(root, "/tmp");
+    struct stat theirs;
+    struct stat ours;
+    const bool is_other = stat(directory, &theirs) == 0 && stat("/tmp", &ours) == 0 &&
+                          (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino);
+    free(snapshot->perf_map_path);
+    snapshot->perf_map_path =
+        format("%s/perf-%" PRIu64 ".map", is_other ? directory : "/tmp", own_pid(pid));
 }
 
 struct error *process_read_identity(struct snapshot *snapshot, pid_t lwp)

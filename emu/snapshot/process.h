@@ -34,3 +34,6 @@ MUST_CHECK struct error *process_list_threads(pid_t pid, struct numbers *out);
 
 // Appends the ids of the processes that a thread has started, if the kernel tells.
 void process_list_children(pid_t lwp, struct numbers *out);
+
+// Sets the snapshot's perf_map_path, which in a container is under another /tmp and another pid.
+void process_find_perf_map(struct snapshot *snapshot, pid_t pid);

@@ -38,8 +38,15 @@ void snapshot_free(struct snapshot *snapshot)
     free(snapshot->threads.items);
     free(snapshot->auxv.items);
     free(snapshot->root);
+    free(snapshot->perf_map_path);
     free(snapshot->name);
     free(snapshot);
+}
+
+void snapshot_use_local_perf_map(struct snapshot *snapshot)
+{
+    free(snapshot->perf_map_path);
+    snapshot->perf_map_path = format("/tmp/perf-%u.map", snapshot->pid);
 }
 
 void snapshot_clear_regions(struct snapshot *snapshot)

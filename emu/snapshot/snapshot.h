@@ -97,6 +97,8 @@ struct snapshot {
 
     bool shows_runtime_frames; // Else its stacks have native frames only.
     struct VECTOR_OF(struct attachment *) attachments;
+    struct runtime *generator; // See runtime_of_anonymous_code.
+    char *perf_map_path;       // Where names for generated code may be; NULL for nowhere.
 
     struct finder *finder; // Borrowed.
     char *root;            // See struct module_query.
@@ -107,6 +109,9 @@ struct snapshot *snapshot_new(const char *name, const struct arch *arch, struct 
 
 void snapshot_free(struct snapshot *snapshot);
 DEFINE_CLEANUP(snapshot)
+
+// For a process that saw this machine's /tmp, and its own pid as the snapshot has it.
+void snapshot_use_local_perf_map(struct snapshot *snapshot);
 
 // To set the regions: clear them, add them in any order, and index them. Files and their modules
 // outlive this. `path` is NULL for anonymous memory.

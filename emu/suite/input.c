@@ -121,6 +121,7 @@ struct error *input_open(const char *path, const struct input_options *options, 
     OWNED(input) struct input *input = input_new(options);
     TRY(finder_new(&input->finder_options, &input->finder));
     TRY(core_open(TAKE(source), input->finder, &input->snapshot));
+    snapshot_use_local_perf_map(input->snapshot);
     input->snapshot->shows_runtime_frames = true;
     *out = TAKE(input);
     return NULL;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "replay/replay.h"
+#include "runtime/jit.h"
 #include "snapshot/core.h"
 #include "snapshot/core_writer.h"
 #include "snapshot/files.h"
@@ -141,6 +142,21 @@ static struct error *keep_module(struct snapshot *snapshot, struct mapped_file *
     return NULL;
 }
 
+// All that the rules for generated code were worked out from.
+static struct error *keep_generated_code(struct snapshot *snapshot,
+                                         const struct observations *observations,
+                                         struct ranges *pages)
+{
+    vector_each(seen, observations) {
+        if (seen->type != RECORD_RULE || !seen->is_generated)
+            continue;
+        const struct site_key key = {.is_exact = seen->frame.is_exact,
+                                     .address = seen->frame.address};
+        TRY(jit_examine(snapshot, &key, pages, &(struct site_rules){0}));
+    }
+    return NULL;
+}
+
 static struct error *list_pages(struct snapshot *snapshot, struct stacks *stacks,
                                 struct ranges *pages)
 {
@@ -150,6 +166,7 @@ static struct error *list_pages(struct snapshot *snapshot, struct stacks *stacks
         vector_push(stacks, (struct stack){0});
         TRY(replay_thread(replayer, thread, vector_last(stacks)));
         keep_walk(snapshot, thread, vector_last(stacks), replayer_observations(replayer), pages);
+        TRY(keep_generated_code(snapshot, replayer_observations(replayer), pages));
     }
     return NULL;
 }

@@ -11,6 +11,7 @@ const char *rule_source_name(enum rule_source source)
         [SOURCE_DEBUG_FRAME] = ".debug_frame",
         [SOURCE_CODE] = "inferred",
         [SOURCE_GOPCLNTAB] = ".gopclntab",
+        [SOURCE_FRAME_POINTER] = "frame pointer",
     };
     return names[source];
 }
@@ -62,6 +63,8 @@ static char *stop_text(const struct rule *rule)
 {
     if (rule->kind == RULE_GAP || rule->end == END_NO_RULE)
         return copy_text("no rule");
+    if (rule->kind == RULE_GENERATED)
+        return copy_text("generated code");
     if (rule->end == END_COMPLETE)
         return copy_text("bottom of the stack");
     if (rule->end == END_UNSUPPORTED_RULE)

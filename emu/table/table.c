@@ -6,6 +6,7 @@
 #include "table/go_assembly.h"
 #include "table/go_rules.h"
 #include "table/infer.h"
+#include "table/v8.h"
 
 #define MAX_LAYERS 3
 
@@ -325,11 +326,22 @@ static bool is_alignment(const struct table *table, uint64_t address, struct ran
            read_u8(&bytes) != syscall_second_byte;
 }
 
+// They do not keep to the C ABI, which inference counts on.
+static bool learn_builtins(struct table *table, struct range gap)
+{
+    if (gap.end - gap.start < SMALLEST_V8_BUILTINS || gap.end - gap.start > LARGEST_V8_BUILTINS ||
+        !module_is_v8(table->module))
+        return false;
+    const struct rule generated = rule_generated();
+    learned_add(&table->learned, gap, &generated);
+    return true;
+}
+
 struct error *table_examine(struct table *table, uint64_t address)
 {
     struct range gap;
     if (table_describes(table, address, &gap) || learned_find(&table->learned, address) ||
-        infer_trampoline(table->module, &table->learned, address))
+        learn_builtins(table, gap) || infer_trampoline(table->module, &table->learned, address))
         return NULL;
     struct inference *inference = NULL;
     struct go_function function;
@@ -359,7 +371,7 @@ struct error *table_examine_all(struct table *table)
     table_build_all(table, &rows);
     struct span_iterator iterator = {0};
     for (struct span span; rows_next_span(&rows, &iterator, &span);) {
-        if (span.rule == 0)
+        if (span.rule == 0 && !learn_builtins(table, span.range))
             infer_gap(inference, span.range);
     }
     return NULL;

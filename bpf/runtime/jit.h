@@ -1,0 +1,90 @@
+// Generated code has no tables, so the host gives a rule for each address that a walk meets in it.
+// Such rules rest on less than unwind data does, and each step is checked.
+
+#pragma once
+
+#include "../lookup.h"
+#include "../step.h"
+
+// No frame is larger; no thread's whole stack is, by default.
+#define LARGEST_FRAME (8U << 20)
+
+// Whether the word at an address on the stack points into code, just after a call.
+INLINE bool holds_return_address(struct walk *walk, uint64_t address)
+{
+    if (!read_word(walk, address))
+        return false;
+    const uint64_t candidate = walk->word;
+    const struct mapping *mapping = look_up_mapping(walk, candidate);
+    // The host describes all code before a profile starts, but in replay only when it is asked.
+    if (!mapping && config.replay && candidate)
+        walk->trace.end = request(walk, REQUEST_MAPPING, candidate);
+    if (!mapping || !mapping->is_code)
+        return false;
+    // Code that cannot be read may well be a call.
+    return !read_word(walk, candidate - 8) || call_at_end_of(walk->word) != CALL_NONE;
+}
+
+// Sets walk->rule, and walk->jit.gives_exact_sp.
+FUNCTION enum end choose_generated_rule(struct walk *walk, uint64_t address)
+{
+    REQUIRE(walk, END_CORRUPT_TABLE);
+    if (!read_process(walk, &walk->word, sizeof walk->word, walk->registers.value[PC]))
+        walk->word = 0;
+    const struct site_key key = {walk->trace.pid, walk->exact, address, walk->word};
+    const struct site *site = bpf_map_lookup_elem(&sites, &key);
+    if (!site)
+        return request(walk, REQUEST_SITE, address);
+
+    bool holds = true;
+    if (site->condition == SITE_IF_SP_IS_EXACT)
+        holds = walk->jit.inexact_sp_at != walk->trace.frame_count;
+    walk->trace.end = END_NONE;
+    if (site->condition == SITE_IF_FRAMELESS)
+        holds = holds_return_address(walk, displace(walk->registers.value[SP], site->top));
+    walk->rule = holds ? site->rule : site->chain_rule;
+    walk->row_address = NO_ROW;
+    walk->jit.gives_exact_sp = holds && site->gives_exact_sp;
+    return walk->trace.end;
+}
+
+// Moves to the caller by walk->rule, as choose_generated_rule left it.
+FUNCTION enum end step_generated(struct walk *walk)
+{
+    REQUIRE(walk, END_CORRUPT_TABLE);
+    const struct rule *rule = array_element(&rules, walk->rule);
+    REQUIRE(rule, END_CORRUPT_TABLE);
+    if (rule->kind != RULE_STEP)
+        return END_ANONYMOUS_CODE;
+
+    const uint64_t sp = walk->registers.value[SP];
+    if (find_cfa(walk, &rule->cfa) != END_NONE || walk->cfa % 8 != 0 ||
+        walk->cfa - sp > LARGEST_FRAME)
+        return END_BAD_FRAME_POINTER;
+    TRY(restore_caller(walk, rule));
+    walk->exact = false;
+    if (!walk->jit.gives_exact_sp)
+        walk->jit.inexact_sp_at = walk->trace.frame_count + 1;
+    explain_step(walk);
+    return END_NONE;
+}
+
+// Native code reaches generated code only by a call through a pointer. A record that was left by
+// anything else is that of a native frame further out, and following it would skip the ones
+// between.
+FUNCTION enum end check_caller(struct walk *walk)
+{
+    REQUIRE(walk, END_CORRUPT_TABLE);
+    const uint64_t pc = walk->registers.value[PC];
+    TRY(pc ? find_mapping(walk, pc - 1) : END_BAD_FRAME_POINTER);
+    if (!walk->mapping.is_code)
+        return END_BAD_FRAME_POINTER;
+    TRY(find_rule(walk, pc - 1));
+    const struct rule *rule = array_element(&rules, walk->rule);
+    REQUIRE(rule, END_CORRUPT_TABLE);
+    if (rule->kind == RULE_GENERATED || walk->jit.gives_exact_sp)
+        return END_NONE;
+    if (read_word(walk, pc - 8) && call_at_end_of(walk->word) != CALL_INDIRECT)
+        return END_BAD_FRAME_POINTER;
+    return RECORD_IS_AT_TOP ? END_NONE : END_ANONYMOUS_CODE;
+}

@@ -1,0 +1,21 @@
+// Generated code: anonymous executable memory, and the builtins that V8 embeds in its module.
+
+#pragma once
+
+#include "base/range.h"
+#include "runtime/runtime.h"
+
+// Its module is V8's, or none.
+extern const struct runtime_ops jit_runtime;
+
+// The rules for one address; `site` lacks their indices.
+struct site_rules {
+    struct site site;
+    struct rule rule;
+    struct rule chain_rule;
+};
+
+// Works them out from the code. If `pages` is not NULL, it gets those that were read. It fails only
+// if Capstone cannot be loaded.
+MUST_CHECK struct error *jit_examine(struct snapshot *snapshot, const struct site_key *key,
+                                     struct ranges *pages, struct site_rules *out);
