@@ -97,6 +97,14 @@ MAP(walks,
     __type(value, struct walk);
 )
 
+// And the frames that an interpreter's program finds, which would not fit beside it.
+MAP(interpreted,
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, struct interpreted_trace);
+)
+
 // When each kind of message may next be sent, by its hash.
 MAP(deadlines,
     __uint(type, BPF_MAP_TYPE_ARRAY);

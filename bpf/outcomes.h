@@ -59,7 +59,7 @@
           "a structure of the language runtime cannot be read",                                 \
           "check that the core is whole; else a pointer in the runtime is corrupt")             \
     ERROR(RUNTIME_CORRUPT, "runtime_corrupt",                                                   \
-          "a structure of the language runtime is corrupt, or half built",                      \
+          "a structure of the language runtime is corrupt, half built or freed",                \
           "none if the thread was just entering or leaving a call; the frames shown are right")
 
 // COUNTER(constant, name, meaning). Every way to end has a counter too, under its own name.

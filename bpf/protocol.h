@@ -27,8 +27,9 @@ struct config {
 };
 
 // The programs that are reached by tail call. PROGRAM(slot in the program array, function)
-#define TAIL_PROGRAMS(PROGRAM)         \
-    PROGRAM(PROGRAM_WALK, walk_native) \
+#define TAIL_PROGRAMS(PROGRAM)           \
+    PROGRAM(PROGRAM_WALK, walk_native)   \
+    PROGRAM(PROGRAM_PYTHON, walk_python) \
     PROGRAM(PROGRAM_REPORT, report_trace)
 
 #define PROGRAM_CONSTANT(constant, function) constant,
@@ -138,6 +139,7 @@ enum record_type {
     RECORD_STEP,
     RECORD_START,
     RECORD_PAGE,
+    RECORD_RUNTIME,
 };
 
 enum frame_flag {
@@ -145,15 +147,19 @@ enum frame_flag {
     FRAME_TRAMPOLINE = 1 << 1, // A signal trampoline.
 };
 
+#define FRAME_SP_BITS 28
+
 struct trace_frame {
     uint64_t address; // In the process: the program counter, less 1 unless it is exact.
     uint32_t mapping;
-    uint32_t flags;
+    uint32_t flags : 32 - FRAME_SP_BITS;
+    uint32_t sp : FRAME_SP_BITS; // The low bits of its stack pointer.
 };
 
 enum trace_flag {
-    TRACE_OFF_CPU = 1 << 0,  // The thread is about to block.
-    TRACE_CAPTURED = 1 << 1, // A start record and page records came before it.
+    TRACE_OFF_CPU = 1 << 0,     // The thread is about to block.
+    TRACE_CAPTURED = 1 << 1,    // A start record and page records came before it.
+    TRACE_INTERPRETED = 1 << 2, // A runtime record came before it.
 };
 
 #define MAX_KERNEL_FRAMES 128
@@ -170,6 +176,24 @@ struct trace {
     uint64_t fault; // The address of the last read that failed, or mapping that was missing.
     uint64_t frame_count;
     struct trace_frame frames[MAX_FRAMES + MAX_KERNEL_FRAMES / 2];
+};
+
+struct interpreted_frame {
+    uint64_t code; // The address of the runtime's object for its function; 0 for a bare anchor.
+    // An address within the native frame that runs it; 0 if that is the next frame's too.
+    uint64_t anchor;
+    uint32_t position; // In the code.
+    uint32_t check;    // Tells the code from whatever takes its address once it is freed.
+};
+
+// The frames that an interpreter was running, leaf first. Sent with only those in use.
+struct interpreted_trace {
+    uint32_t type;
+    uint32_t tid;
+    uint64_t time;    // That of the trace.
+    uint32_t mapping; // The interpreter's.
+    uint32_t frame_count;
+    struct interpreted_frame frames[MAX_FRAMES];
 };
 
 enum request_kind {
@@ -204,7 +228,8 @@ struct rule_record {
 // With config.explain: a word that the walk asked for.
 struct read_record {
     uint32_t type;
-    uint32_t succeeded;
+    uint16_t succeeded;
+    uint16_t is_for_runtime; // The native walk is over.
     uint64_t address;
     uint64_t value;
 };

@@ -64,7 +64,8 @@ INLINE void explain_read(struct walk *walk, uint64_t address, bool succeeded)
 {
     if (!config.explain)
         return;
-    struct read_record record = {RECORD_READ, succeeded, address, walk->word};
+    struct read_record record = {RECORD_READ, succeeded, walk->trace.end != END_NONE, address,
+                                 walk->word};
     send(walk, &record, sizeof record);
 }
 

@@ -5,9 +5,11 @@
 // Each arrow is a tail call.
 
 #include "lookup.h"
-#include "runtime/jit.h"
 #include "start.h"
 #include "step.h"
+
+#include "runtime/jit.h"
+#include "runtime/python.h"
 
 // Adds the frame in hand to the trace, and moves to its caller.
 FUNCTION enum end unwind_frame(struct walk *walk)
@@ -30,7 +32,8 @@ FUNCTION enum end unwind_frame(struct walk *walk)
     if (index >= MAX_FRAMES)
         return END_TRUNCATED;
     struct trace_frame *frame = &walk->trace.frames[index];
-    *frame = (struct trace_frame){address, walk->mapping.id, walk->exact ? FRAME_EXACT : 0};
+    *frame = (struct trace_frame){address, walk->mapping.id, walk->exact ? FRAME_EXACT : 0,
+                                  walk->registers.value[SP] % (1U << FRAME_SP_BITS)};
     walk->trace.frame_count++;
     walk->counts[COUNTER_FRAMES]++;
 
@@ -107,6 +110,14 @@ PROGRAM(walk_native)
         return continue_in(context, walk, PROGRAM_REPORT);
     walk->mapping = walk->runtime_mapping;
     return continue_in(context, walk, walk->mapping.program);
+}
+
+PROGRAM(walk_python)
+{
+    struct walk *walk = array_element(&walks, 0);
+    REQUIRE(walk, 0);
+    finish_interpreted(walk, gather_python_frames(walk));
+    return continue_in(context, walk, PROGRAM_REPORT);
 }
 
 // A sample in user code has none.

@@ -177,7 +177,9 @@ struct error *verify_stacks(struct snapshot *snapshot, const struct stacks *ours
         if (peer.libdw.dwfl_getthread_frames(peer.dwfl, 1, take_frame, &peer) < 0)
             opinion.complaint = copy_text(peer.libdw.dwfl_errmsg(-1));
         convert_frames(&peer, &opinion.stack);
-        compare(&ours->items[i], &opinion);
+        OWNED(stack) struct stack native = {0};
+        stack_copy_native(&native, &ours->items[i]);
+        compare(&native, &opinion);
         vector_push(&out->threads, opinion);
     }
     return NULL;

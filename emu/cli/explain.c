@@ -18,11 +18,18 @@ struct account {
     const struct step_record *step;
 };
 
+static bool is_for_runtime(const struct observation *observation)
+{
+    return observation->type == RECORD_READ && observation->read.is_for_runtime;
+}
+
 // `next` is the first observation that is not yet accounted for.
 static struct account account_for(const struct explanation *explanation, size_t index, size_t *next)
 {
     const struct observations *all = explanation->observations;
     struct account account = {.frame = &explanation->stack->frames.items[index]};
+    if (account.frame->interpreted)
+        return account;
     // Generated code is checked by reads of its own, between one step and the next rule.
     while (*next < all->count && all->items[*next].type != RECORD_RULE)
         ++*next;
@@ -30,7 +37,9 @@ static struct account account_for(const struct explanation *explanation, size_t 
         return account;
     account.rule = &all->items[(*next)++];
     account.reads = account.rule + 1;
-    for (; *next < all->count && all->items[*next].type == RECORD_READ; ++*next)
+    for (; *next < all->count && all->items[*next].type == RECORD_READ &&
+           !is_for_runtime(&all->items[*next]);
+         ++*next)
         account.read_count++;
     if (*next < all->count && all->items[*next].type == RECORD_STEP)
         account.step = &all->items[(*next)++].step;
@@ -83,16 +92,30 @@ static void print_registers(const struct explanation *explanation, const struct 
     putchar('\n');
 }
 
+static void print_read(const struct read_record *read)
+{
+    printf("    read     [0x%" PRIx64 "] ", read->address);
+    if (read->succeeded)
+        printf("= 0x%" PRIx64 "\n", read->value);
+    else
+        puts("failed");
+}
+
 static void print_account(const struct explanation *explanation, size_t index,
                           const struct account *account)
 {
     const struct arch *arch = explanation->snapshot->arch;
-    const char *name = explanation->with_names ? frame_name(account->frame) : NULL;
+    const struct frame *frame = account->frame;
+    const char *name = explanation->with_names && !frame->interpreted ? frame_name(frame) : NULL;
     OWNED(heap) char *text = frame_text(account->frame);
     OWNED(heap) char *mapping = mapping_text(explanation, account->frame);
     print_in(COLOUR_BOLD, "  frame %zu  %s%s%s", index, text, name ? "  " : "", name ? name : "");
     putchar('\n');
-    print_line("    mapping  %s", mapping);
+    if (frame->interpreted)
+        printf("    code     0x%" PRIx64 ", at %" PRId32 "\n", frame->address,
+               (int32_t)frame->elf_address);
+    else
+        print_line("    mapping  %s", mapping);
     if (!account->rule)
         return;
 
@@ -105,14 +128,8 @@ static void print_account(const struct explanation *explanation, size_t index,
     else
         printf("    row      none; the mapping's own rule is: %s\n", brief);
     printf("    rule     %s\n", words);
-    for (size_t i = 0; i < account->read_count; i++) {
-        const struct read_record *read = &account->reads[i].read;
-        printf("    read     [0x%" PRIx64 "] ", read->address);
-        if (read->succeeded)
-            printf("= 0x%" PRIx64 "\n", read->value);
-        else
-            puts("failed");
-    }
+    for (size_t i = 0; i < account->read_count; i++)
+        print_read(&account->reads[i].read);
     if (account->step)
         print_registers(explanation, account->step);
 }
@@ -137,6 +154,13 @@ void print_explanation(const struct explanation *explanation)
         const struct account account = account_for(explanation, i, &next);
         print_account(explanation, i, &account);
     }
+    vector_each(seen, explanation->observations) {
+        if (!is_for_runtime(seen))
+            continue;
+        if (seen == explanation->observations->items || !is_for_runtime(seen - 1))
+            puts("  runtime");
+        print_read(&seen->read);
+    }
     if (stack->end == END_COMPLETE) {
         puts("  complete");
         return;
@@ -160,8 +184,17 @@ static json_t *registers_to_json(const struct explanation *explanation,
     return json;
 }
 
+static json_t *read_to_json(const struct read_record *read)
+{
+    return json_pack("{so so}", "address", json_address(read->address), "value",
+                     read->succeeded ? json_address(read->value) : json_null());
+}
+
 static json_t *account_to_json(const struct explanation *explanation, const struct account *account)
 {
+    if (account->frame->interpreted)
+        return json_pack("{so si}", "code", json_address(account->frame->address), "position",
+                         (int32_t)account->frame->elf_address);
     OWNED(heap) char *mapping = mapping_text(explanation, account->frame);
     json_t *json = json_pack("{so}", "mapping", json_text(mapping));
     if (!account->rule)
@@ -170,12 +203,8 @@ static json_t *account_to_json(const struct explanation *explanation, const stru
     const struct rule *rule = &account->rule->rule;
     OWNED(heap) char *brief = rule_text(rule, explanation->snapshot->arch);
     json_t *reads = json_array();
-    for (size_t i = 0; i < account->read_count; i++) {
-        const struct read_record *read = &account->reads[i].read;
-        json_array_append_new(reads,
-                              json_pack("{so so}", "address", json_address(read->address), "value",
-                                        read->succeeded ? json_address(read->value) : json_null()));
-    }
+    for (size_t i = 0; i < account->read_count; i++)
+        json_array_append_new(reads, read_to_json(&account->reads[i].read));
     json_t *row = account->rule->is_from_table ? json_address(account->rule->row_address) : NULL;
     json_t *caller = account->step ? registers_to_json(explanation, account->step) : NULL;
     json_object_update_new(json, json_pack("{so? ss ss so so?}", "row", row, "source",
@@ -193,6 +222,14 @@ void add_explanation(const struct explanation *explanation, json_t *thread)
         json_array_append_new(steps, account_to_json(explanation, &account));
     }
     json_object_set_new(thread, "steps", steps);
+    json_t *reads = json_array();
+    vector_each(seen, explanation->observations) {
+        if (is_for_runtime(seen))
+            json_array_append_new(reads, read_to_json(&seen->read));
+    }
+    if (json_array_size(reads))
+        json_object_set(thread, "runtime_reads", reads);
+    json_decref(reads);
     if (stack->end != END_COMPLETE) {
         json_object_set_new(thread, "cause", json_string(end_cause(stack->end)));
         json_object_set_new(thread, "cure", json_text(cure_for(explanation)));

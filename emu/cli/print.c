@@ -138,7 +138,8 @@ void print_stack(const struct stack *stack, bool with_names)
     OWNED(vector) struct buffer text = {0};
     size_t width = 0;
     for (size_t i = 0; with_names && i < stack->frames.count; i++) {
-        frame_append_text(&stack->frames.items[i], &text);
+        if (!stack->frames.items[i].interpreted)
+            frame_append_text(&stack->frames.items[i], &text);
         width = larger(width, text.count);
         text.count = 0;
     }
@@ -149,7 +150,7 @@ void print_stack(const struct stack *stack, bool with_names)
         const size_t name_column = text.count + width + 2;
         frame_append_text(&stack->frames.items[i], &text);
         const char *name = with_names ? frame_name(&stack->frames.items[i]) : NULL;
-        if (name) {
+        if (name && !stack->frames.items[i].interpreted) {
             pad_to(&text, name_column);
             buffer_append(&text, name, strlen(name));
         }

@@ -27,15 +27,21 @@ enum condition {
     CONDITION_EQUAL,
     CONDITION_UNEQUAL,
     CONDITION_STRICT, // Less, or greater: never when equal.
+    CONDITION_ABOVE,  // This and the next three are for unsigned numbers.
+    CONDITION_NOT_ABOVE,
+    CONDITION_BELOW,
+    CONDITION_NOT_BELOW,
 };
 
 enum operation_kind {
     OPERATION_ADD,     // to = from + other * scale + value
     OPERATION_AND,     // to = from & value
     OPERATION_INSERT,  // to = to & ~scale | value
-    OPERATION_LOAD,    // to = the 8 bytes at from + value
+    OPERATION_SHIFT,   // to = from >> value, unsigned
+    OPERATION_THREAD,  // to = the thread pointer
+    OPERATION_LOAD,    // to = the 8 bytes, or 4, at from + other * scale + value
     OPERATION_STORE,   // the `scale` bytes at from + value = other
-    OPERATION_COMPARE, // from with other
+    OPERATION_COMPARE, // from with other + value
 };
 
 struct operation {
@@ -54,6 +60,7 @@ struct instruction {
     enum flow flow;
     enum condition condition;
     bool is_padding;
+    bool keeps_flags; // It is known not to change the condition flags.
 
     // A jump or a call goes to `target`, or if it is indirect, to the value of `through`.
     bool is_indirect;
@@ -105,8 +112,15 @@ static inline void emit_store(struct instruction *instruction, uint8_t from, int
          (struct operation){OPERATION_STORE, REGISTER_NONE, from, stored, false, value, size});
 }
 
-static inline void emit_compare(struct instruction *instruction, uint8_t from, uint8_t other)
+static inline void emit_compare(struct instruction *instruction, uint8_t from, uint8_t other,
+                                int64_t value)
 {
     emit(instruction,
-         (struct operation){OPERATION_COMPARE, REGISTER_NONE, from, other, .value = 0});
+         (struct operation){OPERATION_COMPARE, REGISTER_NONE, from, other, .value = value});
+}
+
+static inline void emit_thread_pointer(struct instruction *instruction, uint8_t to)
+{
+    emit(instruction,
+         (struct operation){OPERATION_THREAD, to, REGISTER_NONE, REGISTER_NONE, .value = 0});
 }

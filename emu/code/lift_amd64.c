@@ -64,6 +64,27 @@ static void fetch(struct instruction *out, uint8_t to, const cs_x86_op *operand)
         out->clobbered |= register_bit(to);
 }
 
+// Puts what a memory operand holds into a register, or for OPERATION_ADD its address.
+static bool emit_memory(struct instruction *out, enum operation_kind kind, uint8_t to,
+                        const cs_x86_op *operand)
+{
+    struct place place = place_of(out, operand);
+    const x86_op_mem *memory = &operand->mem;
+    const bool is_per_thread = memory->segment == X86_REG_FS;
+    if (operand->type != X86_OP_MEM || memory->segment == X86_REG_GS ||
+        (is_per_thread && kind != OPERATION_LOAD))
+        return false;
+    if (is_per_thread) {
+        emit_thread_pointer(out, REGISTER_TEMPORARY);
+        emit(out, (struct operation){OPERATION_ADD, REGISTER_TEMPORARY, REGISTER_TEMPORARY,
+                                     place.base, .scale = 1});
+        place.base = REGISTER_TEMPORARY;
+    }
+    emit(out, (struct operation){(uint8_t)kind, to, place.base, number_of(memory->index), false,
+                                 place.offset, memory->scale});
+    return true;
+}
+
 static void set_width(struct instruction *out, const cs_x86_op *destination)
 {
     if (out->operation_count)
@@ -79,7 +100,8 @@ static bool lift_move(struct instruction *out, const cs_x86_op *to, const cs_x86
         emit(out, (struct operation){OPERATION_INSERT, 0, 0, REGISTER_NONE, false, from->imm & 0xff,
                                      0xff});
     } else if (register_in(to) != REGISTER_NONE && to->size >= 4) {
-        fetch(out, register_in(to), from);
+        if (!emit_memory(out, OPERATION_LOAD, register_in(to), from))
+            fetch(out, register_in(to), from);
         set_width(out, to);
     } else {
         return false;
@@ -92,21 +114,35 @@ static bool lift_arithmetic(struct instruction *out, uint32_t id, const cs_x86_o
 {
     const uint8_t number = register_in(to);
     const int64_t sign = id == X86_INS_SUB ? -1 : 1;
-    const struct place place = place_of(out, from);
+    const bool is_sum = id == X86_INS_ADD || id == X86_INS_SUB;
+    const bool is_immediate = from->type == X86_OP_IMM;
+    const int64_t places = from->imm & (8 * to->size - 1);
     if (number == REGISTER_NONE || to->size < 4)
         return false;
+    if (id == X86_INS_LEA) {
+        const bool is_known = emit_memory(out, OPERATION_ADD, number, from);
+        set_width(out, to);
+        return is_known;
+    }
     if ((id == X86_INS_XOR || id == X86_INS_SUB) && register_in(from) == number)
         emit_add(out, number, REGISTER_NONE, 0);
-    else if (id == X86_INS_LEA && place.is_simple)
-        emit_add(out, number, place.base, place.offset);
-    else if (id == X86_INS_AND && from->type == X86_OP_IMM)
+    else if (id == X86_INS_SHL && is_immediate)
+        emit(out, (struct operation){OPERATION_ADD, number, REGISTER_NONE, number,
+                                     .scale = (int64_t)(UINT64_C(1) << places)});
+    else if (id == X86_INS_SHR && is_immediate)
+        emit(out,
+             (struct operation){OPERATION_SHIFT, number, number, REGISTER_NONE, .value = places});
+    else if (id == X86_INS_AND && is_immediate)
         emit(out,
              (struct operation){OPERATION_AND, number, number, REGISTER_NONE, .value = from->imm});
-    else if ((id == X86_INS_ADD || id == X86_INS_SUB) && from->type == X86_OP_IMM)
+    else if (is_sum && is_immediate)
         emit_add(out, number, number, sign * (int32_t)from->imm);
-    else if ((id == X86_INS_ADD || id == X86_INS_SUB) && register_in(from) != REGISTER_NONE)
+    else if (is_sum && register_in(from) != REGISTER_NONE)
         emit(out,
              (struct operation){OPERATION_ADD, number, number, register_in(from), .scale = sign});
+    else if (is_sum && emit_memory(out, OPERATION_LOAD, REGISTER_TEMPORARY, from))
+        emit(out,
+             (struct operation){OPERATION_ADD, number, number, REGISTER_TEMPORARY, .scale = sign});
     else
         return false;
     set_width(out, to);
@@ -149,10 +185,13 @@ static void lift_transfer(struct instruction *out, enum flow flow, const cs_x86_
 
 static enum condition condition_of(uint32_t id)
 {
-    if (id == X86_INS_JE || id == X86_INS_JNE)
-        return id == X86_INS_JE ? CONDITION_EQUAL : CONDITION_UNEQUAL;
-    const bool is_strict = id == X86_INS_JL || id == X86_INS_JG || id == X86_INS_JS;
-    return is_strict ? CONDITION_STRICT : CONDITION_OTHER;
+    static const uint8_t conditions[] = {
+        [X86_INS_JE] = CONDITION_EQUAL,      [X86_INS_JNE] = CONDITION_UNEQUAL,
+        [X86_INS_JL] = CONDITION_STRICT,     [X86_INS_JG] = CONDITION_STRICT,
+        [X86_INS_JS] = CONDITION_STRICT,     [X86_INS_JA] = CONDITION_ABOVE,
+        [X86_INS_JBE] = CONDITION_NOT_ABOVE, [X86_INS_JB] = CONDITION_BELOW,
+        [X86_INS_JAE] = CONDITION_NOT_BELOW};
+    return id < sizeof conditions ? conditions[id] : CONDITION_OTHER;
 }
 
 static bool is_branch(const cs_insn *decoded)
@@ -168,13 +207,12 @@ static void lift_comparison(struct instruction *out, uint32_t id, const cs_x86_o
 {
     const uint8_t left = register_in(&operands[0]);
     const uint8_t right = register_in(&operands[1]);
-    const bool with_zero =
-        id == X86_INS_TEST ? left == right : operands[1].type == X86_OP_IMM && operands[1].imm == 0;
-    if (left != REGISTER_NONE && with_zero)
-        emit_compare(out, left, REGISTER_NONE);
+    const bool with_constant = id == X86_INS_TEST ? left == right : operands[1].type == X86_OP_IMM;
+    if (left != REGISTER_NONE && with_constant)
+        emit_compare(out, left, REGISTER_NONE, id == X86_INS_TEST ? 0 : operands[1].imm);
     else if (id == X86_INS_CMP && left != REGISTER_NONE && right != REGISTER_NONE &&
              operands[0].size == 8)
-        emit_compare(out, left, right);
+        emit_compare(out, left, right, 0);
 }
 
 // Returns whether that is all that the instruction does.
@@ -241,6 +279,8 @@ static bool lift_exactly(const cs_insn *decoded, struct instruction *out)
     case X86_INS_ADD:
     case X86_INS_SUB:
     case X86_INS_AND:
+    case X86_INS_SHL:
+    case X86_INS_SHR:
     case X86_INS_XOR:
         return lift_arithmetic(out, decoded->id, &operands[0], &operands[1]);
     default:
@@ -260,6 +300,8 @@ void lift_amd64(const cs_insn *decoded, const uint16_t *written, size_t written_
     }
     for (size_t i = 0; i < detail->op_count; i++)
         out->dereferenced |= register_bit(place_of(out, &detail->operands[i]).base);
+    out->keeps_flags = decoded->id == X86_INS_MOV || decoded->id == X86_INS_LEA ||
+                       decoded->id == X86_INS_PUSH || decoded->id == X86_INS_NOP;
     if (lift_exactly(decoded, out))
         return;
     if (is_branch(decoded)) {

@@ -4,6 +4,7 @@
 #include "code/lift.h"
 
 #define NOP 0xd503201f
+#define MRS_TPIDR_EL0 0xd53bd040
 
 static uint32_t field(uint32_t word, uint32_t low, uint32_t count)
 {
@@ -50,6 +51,35 @@ static int64_t bit_mask(uint32_t word)
     return (int64_t)mask;
 }
 
+// LSL, LSR, UBFIZ and UBFX are all UBFM.
+static void lift_bit_field(uint32_t word, struct instruction *out)
+{
+    const uint32_t width = word >> 31 ? 64 : 32;
+    const uint32_t rotation = field(word, 16, 6);
+    const uint32_t highest = field(word, 10, 6);
+    const uint8_t to = or_zero(word, 0);
+    emit(out, (struct operation){OPERATION_AND, REGISTER_TEMPORARY, or_zero(word, 5), REGISTER_NONE,
+                                 .value = (int64_t)(UINT64_MAX >> (63 - highest))});
+    if (highest >= rotation)
+        emit_sized(out, word,
+                   (struct operation){OPERATION_SHIFT, to, REGISTER_TEMPORARY, REGISTER_NONE,
+                                      .value = rotation});
+    else
+        emit_sized(out, word,
+                   (struct operation){OPERATION_ADD, to, REGISTER_NONE, REGISTER_TEMPORARY,
+                                      .scale = (int64_t)(UINT64_C(1) << (width - rotation) % 64)});
+}
+
+// The register in bits 16 to 20, zero-extended from 32 bits if it is to be.
+static uint8_t emit_extension(struct instruction *out, uint32_t word)
+{
+    if (field(word, 13, 1))
+        return or_zero(word, 16);
+    emit(out, (struct operation){OPERATION_ADD, REGISTER_TEMPORARY, or_zero(word, 16),
+                                 REGISTER_NONE, .is_32_bit = true});
+    return REGISTER_TEMPORARY;
+}
+
 static void lift_immediate(uint32_t word, struct instruction *out)
 {
     const uint32_t operation = field(word, 29, 2);
@@ -72,8 +102,8 @@ static void lift_immediate(uint32_t word, struct instruction *out)
         add.from = or_sp(word, 5);
         add.value =
             (int64_t)(field(word, 10, 12) << 12 * field(word, 22, 1)) * (operation & 2 ? -1 : 1);
-        if (add.to == REGISTER_NONE && add.value == 0)
-            emit_compare(out, add.from, REGISTER_NONE);
+        if (add.to == REGISTER_NONE)
+            emit_compare(out, add.from, REGISTER_NONE, -add.value);
         emit_sized(out, word, add);
         return;
     case 4: // AND, and ORR as MOV
@@ -93,7 +123,10 @@ static void lift_immediate(uint32_t word, struct instruction *out)
         emit_sized(out, word, add);
         return;
     default:
-        clobber(out, field(word, 23, 3) == 3 ? or_sp(word, 0) : add.to);
+        if (field(word, 23, 3) == 6 && operation == 2)
+            lift_bit_field(word, out);
+        else
+            clobber(out, field(word, 23, 3) == 3 ? or_sp(word, 0) : add.to);
     }
 }
 
@@ -101,7 +134,8 @@ static void lift_register(uint32_t word, struct instruction *out)
 {
     const bool sets_flags = field(word, 29, 1);
     const bool is_shifted = (word & 0x1fe00000) == 0x0b000000;
-    const bool is_extended = (word & 0x1fe06000) == 0x0b206000; // UXTX or SXTX
+    const bool is_extended = (word & 0x1fe06000) == 0x0b206000 || // UXTX or SXTX
+                             (word & 0x1fe0e000) == 0x0b204000;   // UXTW
     struct operation add = {OPERATION_ADD, or_zero(word, 0), or_zero(word, 5), or_zero(word, 16),
                             .scale = 1};
     if ((word & 0x1f200000) == 0x0b200000) {
@@ -111,8 +145,10 @@ static void lift_register(uint32_t word, struct instruction *out)
     if (is_shifted || is_extended) {
         const uint64_t scale = UINT64_C(1) << field(word, 10, is_shifted ? 6 : 3);
         add.scale = (int64_t)(field(word, 30, 1) ? -scale : scale);
-        if (add.to == REGISTER_NONE && add.scale == -1 && add.from != REGISTER_NONE && word >> 31)
-            emit_compare(out, add.from, add.other);
+        add.other = is_extended ? emit_extension(out, word) : add.other;
+        if (add.to == REGISTER_NONE && add.scale == -1 && add.from != REGISTER_NONE && word >> 31 &&
+            add.other != REGISTER_TEMPORARY)
+            emit_compare(out, add.from, add.other, 0);
         emit_sized(out, word, add);
     } else if ((word & 0x7fe0ffe0) == 0x2a0003e0) { // MOV
         emit_sized(out, word, add);
@@ -129,11 +165,10 @@ static void set_target(struct instruction *out, enum flow flow, int64_t words)
 
 static void lift_control(uint32_t word, struct instruction *out)
 {
-    static const enum condition conditions[16] = {[0] = CONDITION_EQUAL,
-                                                  [1] = CONDITION_UNEQUAL,
-                                                  [4] = CONDITION_STRICT,
-                                                  [11] = CONDITION_STRICT,
-                                                  [12] = CONDITION_STRICT};
+    static const enum condition conditions[16] = {
+        [0] = CONDITION_EQUAL,     [1] = CONDITION_UNEQUAL, [2] = CONDITION_NOT_BELOW,
+        [3] = CONDITION_BELOW,     [4] = CONDITION_STRICT,  [8] = CONDITION_ABOVE,
+        [9] = CONDITION_NOT_ABOVE, [11] = CONDITION_STRICT, [12] = CONDITION_STRICT};
     if ((word & 0x7c000000) == 0x14000000) {
         set_target(out, word >> 31 ? FLOW_CALL : FLOW_JUMP, signed_field(word, 0, 26));
     } else if ((word & 0xff000000) == 0x54000000) {
@@ -141,7 +176,7 @@ static void lift_control(uint32_t word, struct instruction *out)
         out->condition = conditions[field(word, 0, 4)];
     } else if ((word & 0x7e000000) == 0x34000000) { // CBZ, CBNZ
         set_target(out, FLOW_BRANCH, signed_field(word, 5, 19));
-        emit_compare(out, or_zero(word, 0), REGISTER_NONE);
+        emit_compare(out, or_zero(word, 0), REGISTER_NONE, 0);
         out->condition = field(word, 24, 1) ? CONDITION_UNEQUAL : CONDITION_EQUAL;
     } else if ((word & 0x7e000000) == 0x36000000) { // TBZ, TBNZ
         set_target(out, FLOW_BRANCH, signed_field(word, 5, 14));
@@ -156,6 +191,8 @@ static void lift_control(uint32_t word, struct instruction *out)
         out->is_indirect = !returns;
     } else if ((word & 0xff000000) == 0xd4000000) {
         out->flow = (word & 0xffe0001f) == 0xd4000001 ? FLOW_SYSCALL : FLOW_TRAP;
+    } else if ((word & 0xffffffe0) == MRS_TPIDR_EL0 && or_zero(word, 0) != REGISTER_NONE) {
+        emit_thread_pointer(out, or_zero(word, 0));
     } else if ((word & 0xffe00000) == 0xd5200000) { // MRS, SYSL
         clobber(out, or_zero(word, 0));
     }
@@ -212,13 +249,25 @@ static void lift_single_access(uint32_t word, struct instruction *out)
         access.indexing = !field(word, 10, 1)  ? PLAIN
                           : field(word, 11, 1) ? PRE_INDEXED
                                                : POST_INDEXED;
+    } else if ((word & 0xffe04c00) == 0xf8604800 && field(word, 13, 3) != 6 &&
+               data != REGISTER_NONE) {
+        // LDR of 8 bytes, with an index that is not sign-extended.
+        const uint8_t index = emit_extension(out, word);
+        emit(out, (struct operation){OPERATION_LOAD, data, or_sp(word, 5), index,
+                                     .scale = field(word, 12, 1) ? 8 : 1});
+        return;
     } else {
-        // An index register, an atomic operation or an authenticated load.
+        // Any other index, an atomic operation or an authenticated load.
         if (!is_vector && (access.loads || field(word, 10, 2) != 2))
             clobber(out, data);
         return;
     }
-    emit_access(out, or_sp(word, 5), access, &data, 1);
+    if (!is_vector && access.size == 4 && operation == 1 && access.indexing == PLAIN &&
+        data != REGISTER_NONE)
+        emit(out, (struct operation){OPERATION_LOAD, data, or_sp(word, 5), REGISTER_NONE, true,
+                                     access.offset, 0});
+    else
+        emit_access(out, or_sp(word, 5), access, &data, 1);
 }
 
 static void lift_memory(uint32_t word, struct instruction *out)
@@ -268,6 +317,9 @@ static bool vector_writes_general(uint32_t word)
 void lift_arm64(uint32_t word, struct instruction *out)
 {
     out->size = 4;
+    // Immediate operands without the S bit, MOV, loads and stores, and reading the thread pointer.
+    out->keeps_flags = (word & 0x3c000000) == 0x10000000 || (word & 0x7fe0ffe0) == 0x2a0003e0 ||
+                       (word & 0x3a000000) == 0x38000000 || (word & 0xffffffe0) == MRS_TPIDR_EL0;
     if ((word & 0x1c000000) == 0x10000000) {
         lift_immediate(word, out);
     } else if ((word & 0x1c000000) == 0x14000000) {

@@ -107,7 +107,18 @@ static struct value compute(struct machine *machine, const struct operation *ope
     const uint64_t immediate = (uint64_t)operation->value;
     switch (operation->kind) {
     case OPERATION_LOAD:
-        return machine_load(machine, displaced(from, immediate));
+        // An element of a table must not pass for a fixed slot, even on a path that fixes its
+        // index.
+        return operation->other == REGISTER_NONE ? machine_load(machine, displaced(from, immediate))
+                                                 : unknown;
+    case OPERATION_THREAD:
+        return unknown;
+    case OPERATION_SHIFT: {
+        const uint64_t bits = operation->is_32_bit ? (uint32_t)from.offset : (uint64_t)from.offset;
+        return value_is_from(from, REGISTER_NONE)
+                   ? value_sum(REGISTER_NONE, (int64_t)(bits >> immediate))
+                   : unknown;
+    }
     case OPERATION_INSERT:
         return value_is_from(old, REGISTER_NONE)
                    ? value_sum(REGISTER_NONE, (old.offset & ~operation->scale) | operation->value)
@@ -126,10 +137,10 @@ static struct value compute(struct machine *machine, const struct operation *ope
     }
 }
 
-static void operate(struct machine *machine, const struct operation *operation)
+void machine_operate(struct machine *machine, const struct operation *operation)
 {
     if (operation->kind == OPERATION_COMPARE) {
-        machine->compared[0] = operation->from;
+        machine->compared[0] = operation->value ? REGISTER_NONE : operation->from;
         machine->compared[1] = operation->other;
     } else if (operation->kind == OPERATION_STORE) {
         store(machine,
@@ -202,7 +213,7 @@ void machine_run(struct machine *machine, const struct instruction *instruction)
     if (instruction->flow != FLOW_BRANCH || instruction->clobbered)
         machine->compared[0] = REGISTER_NONE;
     for (size_t i = 0; i < instruction->operation_count; i++)
-        operate(machine, &instruction->operations[i]);
+        machine_operate(machine, &instruction->operations[i]);
     const struct operation *first = instruction->operations;
     machine->has_just_moved_stack =
         instruction->operation_count == 1 && first->kind == OPERATION_ADD &&

@@ -68,6 +68,9 @@ uint8_t link_register(const struct arch *arch);
 // Runs an instruction. After a call, the state is that once the callee has returned.
 void machine_run(struct machine *machine, const struct instruction *instruction);
 
+// Runs one of its operations, for an analysis that gives others a meaning of its own.
+void machine_operate(struct machine *machine, const struct operation *operation);
+
 // Learns what a branch that was just run says by being taken, or not.
 void machine_branch(struct machine *machine, const struct instruction *instruction, bool is_taken);
 

@@ -1,5 +1,7 @@
 #include "profile/live_host.h"
 
+#include "replay/merge.h"
+
 #define NANOSECONDS_A_MICROSECOND 1000
 
 // How often /proc may be asked about addresses of one process that no event has covered.
@@ -30,6 +32,7 @@ struct live_host {
     uint64_t replayed_count;
     struct hash_map blocked;        // Thread id -> struct walked
     struct capture_records capture; // Of a trace that is still to come.
+    struct interpreted interpreted; // Likewise.
 };
 
 struct live_host *live_host_new(struct processes *processes,
@@ -58,6 +61,7 @@ void live_host_free(struct live_host *host)
     walked_cleanup(&host->running);
     stack_cleanup(&host->replayed);
     free(host->capture.pages.items);
+    interpreted_cleanup(&host->interpreted);
     free(host);
 }
 
@@ -130,6 +134,8 @@ static struct error *hand_on(struct live_host *host, const struct walked *walked
     const struct process *process = processes_get(host->processes, walked->pid);
     if (process->serial != walked->serial)
         return NULL;
+    vector_each(note, &process->snapshot->notes)
+        processes_note(host->processes, *note);
     struct sample sample = processes_sample(host->processes, process, &walked->stack, walked->time);
     sample.event = host->options.has_off_cpu ? event : NULL;
     sample.weight = weight;
@@ -163,6 +169,8 @@ static struct error *finish_by_replay(struct live_host *host, struct process *pr
 {
     const struct evidence evidence = evidence_of(process, walked);
     TRY(process_replay(process, host->options.replayer, &evidence, &host->replayed));
+    if (host->replayed.end == END_RUNTIME_UNREADABLE) // The copy has none of the heap.
+        host->replayed.end = END_RUNTIME_PENDING;
     if (host->replayed.end != END_READ_FAILED) {
         stack_copy(&walked->stack, &host->replayed);
         host->replayed_count++;
@@ -179,6 +187,7 @@ static struct error *read_trace(struct live_host *host, struct process *process,
     out->serial = process->serial;
     out->time = trace->time;
     loader_read_trace(loader, trace, &out->stack);
+    merge_interpreted(loader, trace, &host->interpreted, &out->stack);
 
     const uint64_t *kernel = (const uint64_t *)&trace->frames[trace->frame_count];
     out->kernel.count = 0;
@@ -210,6 +219,9 @@ struct error *live_host_record(struct live_host *host, const void *record)
         return take_trace(host, record);
     case RECORD_REQUEST:
         return answer(host, record);
+    case RECORD_RUNTIME:
+        interpreted_hold(&host->interpreted, record);
+        return NULL;
     case RECORD_START:
         host->capture.start = *(const struct start_record *)record;
         host->capture.pages.count = 0;

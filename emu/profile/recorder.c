@@ -58,6 +58,7 @@ struct recorder {
     struct record_order order;
     struct perf_decoded decoded;
     uint64_t lost_events;
+    bool has_interpreter; // Its frames have to be named before it frees their code.
 };
 
 static void recorder_cleanup(struct recorder *recorder)
@@ -159,6 +160,7 @@ static void hold_perf_record(void *context, const void *bytes, size_t size)
 static void hold_unwinder_record(void *context, const void *record, size_t size)
 {
     struct recorder *recorder = context;
+    recorder->has_interpreter |= *(const uint32_t *)record == RECORD_RUNTIME;
     record_order_add(&recorder->order, ((const struct request *)record)->time,
                      reader_of(record, size, 0), FROM_UNWINDER);
 }
@@ -289,7 +291,8 @@ static struct error *follow(struct recorder *recorder)
     TRY(wake_on(recorder, recorder->process, true));
     size_t size = 0;
     for (uint64_t now; (now = engine_clock()) < deadline;) {
-        const bool is_busy = size > BUSY_ROUND_SIZE || options->off_cpu > 0;
+        const bool is_busy =
+            size > BUSY_ROUND_SIZE || options->off_cpu > 0 || recorder->has_interpreter;
         if (!wait_for_round(recorder, smaller(is_busy ? FAST_ROUND : SLOW_ROUND, deadline - now)))
             break;
         TRY(run_round(recorder, &size));

@@ -170,7 +170,7 @@ static bool load_mapping(struct loader *loader, uint64_t address)
     loader->stray_count += mapping.first == mapping.last;
     vector_push(&loader->mappings,
                 (struct loaded_mapping){mapping.id, placement.file, placement.bias, table,
-                                        mapping.first, mapping.last, runtime});
+                                        mapping.first, mapping.last, .runtime = runtime});
     return tables_load_rule(loader->tables, &description.rule, &mapping.rule) &&
            set_range(loader, mapping.first, mapping.last, &mapping);
 }
@@ -262,6 +262,12 @@ void loader_preload(struct loader *loader, const struct region *region)
     }
     if (load_mapping(loader, address) && vector_last(&loader->mappings)->table)
         tables_load_whole(loader->tables, vector_last(&loader->mappings)->table);
+
+    // An interpreter may have been waiting for this module, as CPython does for the C library.
+    vector_each(mapping, &loader->mappings) {
+        if (mapping->runtime && mapping->runtime->ops->program && !mapping->is_runtime_preloaded)
+            mapping->is_runtime_preloaded = load_runtime(loader, mapping);
+    }
 }
 
 void loader_forget(struct loader *loader, struct range range)
@@ -289,7 +295,7 @@ static struct frame frame_in(const struct loaded_mapping *mapping, const struct 
                           mapping->file,
                           frame->flags & FRAME_EXACT,
                           frame->flags & FRAME_TRAMPOLINE,
-                          mapping->runtime};
+                          .runtime = mapping->runtime};
 }
 
 bool loader_read_frame(const struct loader *loader, const struct trace_frame *frame,

@@ -17,6 +17,7 @@ struct loaded_mapping {
     uint64_t first;
     uint64_t last;
     struct runtime *runtime; // NULL if its code is of none.
+    bool is_runtime_preloaded;
 };
 
 // Both must outlive the loader. Freeing it takes the process out of the maps.

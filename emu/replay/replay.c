@@ -1,5 +1,7 @@
 #include "replay/replay.h"
 
+#include "replay/merge.h"
+
 // A frame can need its mapping, a page and a gap on either side of its address, and in generated
 // code a site and one more mapping.
 #define MAX_PASSES (7 * (MAX_FRAMES + 1) + 1)
@@ -21,6 +23,7 @@ struct replayer {
     bool was_answered;
     struct error *error;
     struct observations observations;
+    struct interpreted interpreted;
 };
 
 static struct error *set_faults(struct replay *input, const struct numbers *faults)
@@ -76,6 +79,7 @@ void replayer_free(struct replayer *replayer)
     tables_free(replayer->tables);
     engine_free(replayer->engine);
     free(replayer->observations.items);
+    interpreted_cleanup(&replayer->interpreted);
     free(replayer);
 }
 
@@ -102,6 +106,13 @@ static bool is_sound_trace(const struct trace *trace, size_t size)
            size == header + trace->frame_count * sizeof *trace->frames;
 }
 
+static bool is_sound_interpreted(const struct interpreted_trace *trace, size_t size)
+{
+    const size_t header = offsetof(struct interpreted_trace, frames);
+    return size >= header && trace->frame_count <= MAX_FRAMES &&
+           size == header + trace->frame_count * sizeof *trace->frames;
+}
+
 // The unwinder can be any build, through --object.
 static bool is_sound_record(const struct replayer *replayer, const void *record, size_t size)
 {
@@ -109,6 +120,8 @@ static bool is_sound_record(const struct replayer *replayer, const void *record,
     switch (size < sizeof(uint32_t) ? UINT32_MAX : *(const uint32_t *)record) {
     case RECORD_TRACE:
         return is_sound_trace(record, size);
+    case RECORD_RUNTIME:
+        return is_sound_interpreted(record, size);
     case RECORD_REQUEST:
         return size == sizeof(struct request);
     case RECORD_RULE:
@@ -136,6 +149,7 @@ static void take_trace(struct replayer *replayer, const struct trace *trace)
     loader_read_trace(replayer->loader, trace, replayer->stack);
     if (replayer->stack->frames.count != trace->frame_count)
         reject_record(replayer);
+    merge_interpreted(replayer->loader, trace, &replayer->interpreted, replayer->stack);
 }
 
 static void take_record(void *context, const void *record, size_t size)
@@ -151,6 +165,9 @@ static void take_record(void *context, const void *record, size_t size)
     switch ((enum record_type) * (const uint32_t *)record) {
     case RECORD_TRACE:
         take_trace(replayer, record);
+        break;
+    case RECORD_RUNTIME:
+        interpreted_hold(&replayer->interpreted, record);
         break;
     case RECORD_REQUEST:
         if (!replayer->error && replayer->passes < MAX_PASSES)

@@ -19,6 +19,16 @@ void stack_copy(struct stack *to, const struct stack *from)
         vector_push(&to->frames, *frame);
 }
 
+void stack_copy_native(struct stack *to, const struct stack *from)
+{
+    stack_copy(to, from);
+    to->frames.count = 0;
+    vector_each(frame, &from->frames) {
+        if (!frame->interpreted)
+            vector_push(&to->frames, *frame);
+    }
+}
+
 size_t stack_common_frames(const struct stack *a, const struct stack *b)
 {
     size_t common = 0;
@@ -51,6 +61,10 @@ static uint64_t code_address(const struct frame *frame)
 bool frame_place(const struct frame *frame, struct source_place *out)
 {
     struct runtime *runtime = frame->runtime;
+    if (frame->interpreted) {
+        *out = *frame->interpreted;
+        return true;
+    }
     return runtime_has_frames(runtime) && runtime->ops->place &&
            runtime->ops->place(runtime, code_address(frame), out);
 }
@@ -98,6 +112,8 @@ char *frame_text(const struct frame *frame)
 
 const char *frame_name(const struct frame *frame)
 {
+    if (frame->interpreted)
+        return frame->interpreted->function;
     struct runtime *runtime = frame->runtime;
     const char *name = runtime && runtime->ops->function
                            ? runtime->ops->function(runtime, code_address(frame))

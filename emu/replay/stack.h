@@ -12,6 +12,8 @@ struct frame {
     bool is_exact;
     bool is_trampoline;
     struct runtime *runtime; // That of its code, if it has one.
+    // Set if an interpreter runs it. Then the addresses are of its code object and within that.
+    const struct source_place *interpreted;
 };
 
 struct stack {
@@ -25,6 +27,9 @@ void stack_cleanup(struct stack *stack);
 
 // Replaces the content of `to`.
 void stack_copy(struct stack *to, const struct stack *from);
+
+// The same, less the interpreted frames.
+void stack_copy_native(struct stack *to, const struct stack *from);
 
 // How many frames, from the leaf, have the same addresses in both.
 size_t stack_common_frames(const struct stack *a, const struct stack *b);

@@ -2,9 +2,11 @@
 
 #include "runtime/go.h"
 #include "runtime/jit.h"
+#include "runtime/python.h"
 
 static const struct runtime_ops *const kinds[] = {
     &go_runtime,
+    &python_runtime,
     &jit_runtime,
     NULL,
 };
@@ -15,14 +17,15 @@ static void free_runtime(struct attachment *attachment)
     if (runtime->ops->cleanup)
         runtime->ops->cleanup(runtime);
     module_free(runtime->module);
+    free(runtime->memory_read.items);
     free(runtime);
 }
 
 static struct runtime *adopt(struct runtime *runtime, const struct runtime_ops *ops,
                              struct snapshot *snapshot, struct module *module)
 {
-    *runtime =
-        (struct runtime){{free_runtime}, ops, snapshot, module ? module_share(module) : NULL};
+    *runtime = (struct runtime){
+        {free_runtime}, ops, snapshot, .module = module ? module_share(module) : NULL};
     vector_push(&snapshot->attachments, &runtime->attachment);
     return runtime;
 }
@@ -50,6 +53,14 @@ struct runtime *runtime_of_anonymous_code(struct snapshot *snapshot)
     if (!snapshot->generator)
         snapshot->generator = adopt(jit_runtime.open(snapshot, NULL), &jit_runtime, snapshot, NULL);
     return snapshot->generator;
+}
+
+bool runtime_read(struct runtime *runtime, uint64_t address, void *out, size_t size)
+{
+    const bool succeeded = snapshot_read(runtime->snapshot, address, out, size);
+    if (succeeded && !runtime->snapshot->is_live)
+        ranges_add(&runtime->memory_read, address, address + size);
+    return succeeded;
 }
 
 bool runtime_has_frames(const struct runtime *runtime)

@@ -22,7 +22,8 @@ struct runtime {
     struct attachment attachment;
     const struct runtime_ops *ops;
     struct snapshot *snapshot;
-    struct module *module; // NULL for code in no file.
+    struct module *module;     // NULL for code in no file.
+    struct ranges memory_read; // By runtime_read, unless the process is live.
 };
 
 // All but `name` and `open` may be left out. Addresses are those of the ELF file.
@@ -46,6 +47,16 @@ struct runtime_ops {
     // The function at an address, or NULL to leave it to the module's symbols.
     const char *(*function)(struct runtime *runtime, uint64_t address);
 
+    // An interpreter has both of these. The first gives END_NONE and a place that lasts as long as
+    // the runtime, or else a runtime error. The second says whether an address is known to be in
+    // the function that runs frames, so that frames which the unwinder has missed are noticed.
+    enum end (*interpret)(struct runtime *runtime, const struct interpreted_frame *frame,
+                          const struct source_place **out);
+    bool (*is_loop)(const struct runtime *runtime, uint64_t address);
+
+    // Reads again all that it needs of any module, for a caller that is logging what to keep.
+    void (*reread)(struct runtime *runtime);
+
     // Frees what the runtime holds, but not the runtime.
     void (*cleanup)(struct runtime *runtime);
 };
@@ -54,6 +65,9 @@ struct runtime_ops {
 struct runtime *runtime_of(struct snapshot *snapshot, struct mapped_file *file);
 
 struct runtime *runtime_of_anonymous_code(struct snapshot *snapshot);
+
+// As snapshot_read. What a runtime reads through this is kept by trimming.
+bool runtime_read(struct runtime *runtime, uint64_t address, void *out, size_t size);
 
 // Whether its frames are, or bring, others than native ones.
 bool runtime_has_frames(const struct runtime *runtime);

@@ -127,6 +127,15 @@ static struct error *open_trimmed_module(void *context, const char *path, struct
     return error_coded(ENOENT, "%s: not in the case", path);
 }
 
+static bool is_same_frame(const struct frame *a, const struct frame *b)
+{
+    if (!a->runtime && !b->runtime)
+        return a->elf_address == b->elf_address;
+    OWNED(heap) char *of_a = frame_text(a);
+    OWNED(heap) char *of_b = frame_text(b);
+    return a->elf_address == b->elf_address && strcmp(of_a, of_b) == 0;
+}
+
 static struct error *compare_stacks(struct snapshot *original, struct snapshot *trimmed,
                                     const struct numbers *faults)
 {
@@ -139,7 +148,7 @@ static struct error *compare_stacks(struct snapshot *original, struct snapshot *
         const struct stack *is = &after.items[i];
         size_t same = stack_common_frames(was, is);
         for (size_t j = same; j-- > 0;) {
-            if (was->frames.items[j].elf_address != is->frames.items[j].elf_address)
+            if (!is_same_frame(&was->frames.items[j], &is->frames.items[j]))
                 same = j;
         }
         if (same != was->frames.count || same != is->frames.count || was->end != is->end)

@@ -30,8 +30,12 @@ static struct error *save(struct failure_cases *cases, const struct sample *samp
 {
     OWNED(snapshot) struct snapshot *core = NULL;
     TRY(evidence_to_core(sample->evidence, &core));
-    core->shows_runtime_frames = sample->evidence->process->shows_runtime_frames;
-    TRY(check_replay(core, sample->stack));
+    // The evidence has what the unwinder read, which is not enough to name interpreted frames.
+    OWNED(stack) struct stack stack = {0};
+    stack_copy_native(&stack, sample->stack);
+    core->shows_runtime_frames = sample->evidence->process->shows_runtime_frames &&
+                                 stack.frames.count == sample->stack->frames.count;
+    TRY(check_replay(core, &stack));
 
     const char *end = end_name(sample->stack->end);
     const char *function = frame_name(vector_last(&sample->stack->frames));
@@ -41,7 +45,7 @@ static struct error *save(struct failure_cases *cases, const struct sample *samp
     test_case->description =
         format("a sample of %s that ended in %s at %s%s%s; the frames are the unwinder's own",
                sample->process, end, where, function ? " in " : "", function ? function : "");
-    test_case_expect(test_case, sample->stack);
+    test_case_expect(test_case, &stack);
 
     OWNED(store) struct store *store = store_for_new_case(cases->store, path);
     TRY(capture_trimmed(core, store, test_case, &(struct capture_sizes){0}));

@@ -71,7 +71,7 @@ static void keep_walk(const struct snapshot *snapshot, const struct thread *thre
     struct range frames = {leaf_sp, leaf_sp};
     bool crosses_signal = false;
     vector_each(seen, observations) {
-        if (seen->type == RECORD_READ && seen->read.succeeded)
+        if (seen->type == RECORD_READ && seen->read.succeeded && !seen->read.is_for_runtime)
             keep(pages, seen->read.address, seen->read.address + sizeof seen->read.value);
         if (seen->type == RECORD_RULE)
             crosses_signal = seen->rule.flags & RULE_INTERRUPTS;
@@ -157,16 +157,66 @@ static struct error *keep_generated_code(struct snapshot *snapshot,
     return NULL;
 }
 
+// A runtime's structures lie in the heap, among the program's data. So of their pages only the
+// bytes that were read are kept. Those are not scrubbed: a script's name is also an argument.
+struct selection {
+    struct ranges pages;
+    struct ranges runtime_bytes;
+    struct scrubber scrubber;
+};
+
+static void selection_cleanup(struct selection *selection)
+{
+    free(selection->pages.items);
+    free(selection->runtime_bytes.items);
+    scrubber_cleanup(&selection->scrubber);
+}
+
+static void edit_page(void *context, uint64_t address, uint8_t page[MEMORY_PAGE])
+{
+    struct selection *selection = context;
+    uint8_t original[MEMORY_PAGE];
+    memcpy(original, page, sizeof original);
+    if (ranges_cover(&selection->pages, address, MEMORY_PAGE))
+        scrub_page(&selection->scrubber, address, page);
+    else
+        memset(page, 0, MEMORY_PAGE);
+
+    const struct ranges *bytes = &selection->runtime_bytes;
+    for (size_t i = vector_rank(bytes, address + MEMORY_PAGE - 1);
+         i-- > 0 && bytes->items[i].end > address;) {
+        const uint64_t start = larger(bytes->items[i].start, address) - address;
+        memcpy(page + start, original + start,
+               smaller(bytes->items[i].end - address, MEMORY_PAGE) - start);
+    }
+}
+
+static void keep_runtime_reads(const struct observations *observations, struct ranges *bytes)
+{
+    vector_each(seen, observations) {
+        if (seen->type == RECORD_READ && seen->read.succeeded && seen->read.is_for_runtime)
+            ranges_add(bytes, seen->read.address, seen->read.address + sizeof seen->read.value);
+    }
+}
+
 static struct error *list_pages(struct snapshot *snapshot, struct stacks *stacks,
-                                struct ranges *pages)
+                                struct selection *out)
 {
     OWNED(replayer) struct replayer *replayer = NULL;
     TRY(replayer_new(snapshot, &(struct replay_options){.explain = true}, &replayer));
     vector_each(thread, &snapshot->threads) {
         vector_push(stacks, (struct stack){0});
         TRY(replay_thread(replayer, thread, vector_last(stacks)));
-        keep_walk(snapshot, thread, vector_last(stacks), replayer_observations(replayer), pages);
-        TRY(keep_generated_code(snapshot, replayer_observations(replayer), pages));
+        TRY(keep_generated_code(snapshot, replayer_observations(replayer), &out->pages));
+        keep_walk(snapshot, thread, vector_last(stacks), replayer_observations(replayer),
+                  &out->pages);
+        keep_runtime_reads(replayer_observations(replayer), &out->runtime_bytes);
+    }
+    vector_each(file, &snapshot->files) {
+        if (!(*file)->runtime)
+            continue;
+        vector_each(range, &(*file)->runtime->memory_read)
+            vector_push(&out->runtime_bytes, *range);
     }
     return NULL;
 }
@@ -184,15 +234,22 @@ static struct error *check_size(const struct snapshot *snapshot, const struct ra
 struct error *trim_core(struct snapshot *snapshot, struct source **out)
 {
     OWNED(stacks) struct stacks stacks = {0};
-    OWNED(vector) struct ranges pages = {0};
-    TRY(list_pages(snapshot, &stacks, &pages));
+    OWNED(selection) struct selection selection = {0};
+    TRY(list_pages(snapshot, &stacks, &selection));
     vector_each(file, &snapshot->files)
-        TRY(keep_module(snapshot, *file, &stacks, &pages));
+        TRY(keep_module(snapshot, *file, &stacks, &selection.pages));
+    ranges_normalize(&selection.pages);
+    ranges_normalize(&selection.runtime_bytes);
+
+    OWNED(vector) struct ranges pages = {0};
+    vector_each(range, &selection.pages)
+        keep(&pages, range->start, range->end);
+    vector_each(range, &selection.runtime_bytes)
+        keep(&pages, range->start, range->end);
     ranges_normalize(&pages);
     TRY(check_size(snapshot, &pages));
 
-    OWNED(scrubber) struct scrubber scrubber = {0};
-    TRY(scrubber_init(&scrubber, snapshot));
-    const struct core_contents contents = {&pages, scrub_page, &scrubber};
+    TRY(scrubber_init(&selection.scrubber, snapshot));
+    const struct core_contents contents = {&pages, edit_page, &selection};
     return core_write(snapshot, &contents, snapshot->name, out);
 }

@@ -85,11 +85,30 @@ static void list_addresses(const struct module *module, const struct stacks *sta
     vector_sort_by_key(out);
 }
 
+// A runtime may need code of other modules than its own.
+static void keep_for_runtimes(struct module *module, const struct stacks *stacks,
+                              struct ranges *kept)
+{
+    OWNED(vector) struct numbers done = {0};
+    module->file->source->log = kept;
+    vector_each(stack, stacks) {
+        vector_each(frame, &stack->frames) {
+            struct runtime *runtime = frame->runtime;
+            if (!runtime || !runtime->ops->reread || numbers_contain(&done, (uintptr_t)runtime))
+                continue;
+            vector_push(&done, (uintptr_t)runtime);
+            runtime->ops->reread(runtime);
+        }
+    }
+    module->file->source->log = NULL;
+}
+
 static struct error *list_parts(struct module *module, const struct stacks *stacks,
                                 struct partial *out)
 {
     keep_structure(module->file, &out->kept);
     keep_unwind_data(module, &out->kept);
+    keep_for_runtimes(module, stacks, &out->kept);
 
     OWNED(vector) struct numbers addresses = {0};
     OWNED(vector) struct ranges needed = {0};

@@ -1,0 +1,7 @@
+// CPython, as an executable or as libpython. It needs only the dynamic symbols; see docs/python.md.
+
+#pragma once
+
+#include "runtime/runtime.h"
+
+extern const struct runtime_ops python_runtime;
