@@ -5,8 +5,12 @@
 #include "base/vector.h"
 
 #define MAX_INSTRUCTIONS 2000
+#define MAX_BEFORE_CALL 8
 #define MAX_STORES 32
 #define WORD 8
+
+// In place of a register: the stack pointer since it last moved by an unknown amount.
+#define BASE_MOVED BASE_ALIGNED
 
 struct store {
     struct value address;
@@ -28,6 +32,7 @@ struct search {
     struct VECTOR_OF(struct path) paths;
     struct hash_map visited;
     struct way_out best;
+    bool calls;
 };
 
 static const struct value unknown;
@@ -54,7 +59,8 @@ static struct value load(const struct path *path, struct value address)
         if (value_equal(path->stores[i].address, address))
             return path->stores[i].value;
     }
-    return (struct value){VALUE_LOADED, address.base, address.offset};
+    return address.base == BASE_MOVED ? unknown
+                                      : (struct value){VALUE_LOADED, address.base, address.offset};
 }
 
 // What matters is saved first, so later stores are the ones to do without.
@@ -86,6 +92,20 @@ static void clobber(struct path *path, uint64_t mask)
 {
     for (; mask; mask &= mask - 1)
         path->registers[__builtin_ctzll(mask)] = unknown;
+}
+
+// So that what is pushed afterwards can still be followed.
+static void rebase_stack(struct path *path, uint8_t sp)
+{
+    for (uint32_t i = 0; i < path->store_count; i++) {
+        if (value_is_from(path->stores[i].address, BASE_MOVED))
+            path->stores[i].address = unknown;
+    }
+    for (size_t i = 0; i < COUNT_OF(path->registers); i++) {
+        if (value_is_from(path->registers[i], BASE_MOVED))
+            path->registers[i] = unknown;
+    }
+    path->registers[sp] = value_sum(BASE_MOVED, 0);
 }
 
 static bool pushes_return_address(const struct arch *arch)
@@ -121,17 +141,35 @@ static struct way_out leave_record(const struct arch *arch, const struct path *p
 
 static bool is_usable(struct value value)
 {
-    return value.kind != VALUE_UNKNOWN && value.offset == (int32_t)value.offset;
+    return value.kind != VALUE_UNKNOWN && value.base != BASE_MOVED && value.offset == (int32_t)value.offset;
+}
+
+// Arguments that are pushed beneath the return address are not yet part of the caller's frame, and
+// those that are popped by their count leave its stack pointer unknown.
+static void settle_sp(const struct arch *arch, struct way_out *way)
+{
+    struct value *sp = &way->registers[arch->sp];
+    const struct value slot = way->return_address;
+    const struct value lowest = slot.kind == VALUE_LOADED ? value_sum(slot.base, slot.offset + WORD)
+                                                          : value_sum(arch->sp, 0);
+    way->is_sp_exact = way->kind != WAY_RECORD;
+    if (sp->kind != VALUE_SUM || !is_usable(*sp) ||
+        (sp->base == lowest.base && sp->offset < lowest.offset)) {
+        *sp = lowest;
+        way->is_sp_exact = false;
+    }
 }
 
 static void offer(struct search *search, struct way_out way)
 {
     const struct arch *arch = search->code->arch;
-    way.calls = search->best.calls;
-    if (way.kind > search->best.kind && is_usable(way.return_address) &&
-        is_usable(way.registers[arch->calls.frame_pointer]) && is_usable(way.registers[arch->sp]) &&
-        way.registers[arch->sp].kind == VALUE_SUM)
-        search->best = way;
+    if (way.kind <= search->best.kind || !is_usable(way.return_address) ||
+        !is_usable(way.registers[arch->calls.frame_pointer]))
+        return;
+    settle_sp(arch, &way);
+    for (uint8_t number = 0; number < arch->pc; number++)
+        way.registers[number] = is_usable(way.registers[number]) ? way.registers[number] : unknown;
+    search->best = way;
 }
 
 static void note_alive(struct search *search)
@@ -169,16 +207,19 @@ static bool run_operations(struct search *search, struct path *path,
         const struct operation *operation = &instruction->operations[i];
         const bool enters =
             operation->kind == OPERATION_ADD && operation->to == fp && operation->from == arch->sp;
-        const bool leaves = operation->kind == OPERATION_LOAD && operation->to == fp;
         if (enters && path->has_called && !path->moved_frames)
             return false;
-        if (leaves && !path->moved_frames)
-            offer(search,
-                  leave_record(arch, path, plus(operand(path, operation->from), operation->value)));
-        path->moved_frames |= enters || leaves;
         operate(path, operation);
+        const struct value now = path->registers[fp];
+        const bool leaves = operation->to == fp && now.kind == VALUE_LOADED &&
+                            (now.base == fp || now.base == arch->sp);
+        if (leaves && !path->moved_frames)
+            offer(search, leave_record(arch, path, value_sum(now.base, now.offset)));
+        path->moved_frames |= enters || leaves;
     }
     clobber(path, instruction->clobbered);
+    if (path->registers[arch->sp].kind != VALUE_SUM)
+        rebase_stack(path, arch->sp);
     return true;
 }
 
@@ -198,7 +239,7 @@ static void make_call(struct search *search, struct path *path)
 {
     const struct arch *arch = search->code->arch;
     note_frame(search, path);
-    search->best.calls |= !path->moved_frames;
+    search->calls |= !path->moved_frames;
     path->has_called = true;
     clobber(path, (register_bit(arch->pc) - 1) & ~arch->callee_saved & ~register_bit(arch->sp));
 }
@@ -243,6 +284,19 @@ static bool advance(struct search *search, struct path *path)
     return instruction.flow != FLOW_JUMP || !instruction.is_indirect;
 }
 
+static bool is_call_next(const struct generated_code *code, uint64_t address)
+{
+    const uint64_t frame =
+        register_bit(code->arch->sp) | register_bit(code->arch->calls.frame_pointer);
+    struct instruction instruction;
+    for (uint32_t i = 0; i < MAX_BEFORE_CALL && decode(code, address, &instruction); i++) {
+        if (instruction.flow != FLOW_NEXT || instruction.dereferenced & frame)
+            return instruction.flow == FLOW_CALL;
+        address = instruction_end(&instruction);
+    }
+    return false;
+}
+
 static void search_cleanup(struct search *search)
 {
     free(search->paths.items);
@@ -253,8 +307,10 @@ struct way_out find_way_out(const struct generated_code *code, uint64_t pc, bool
 {
     OWNED(search) struct search search = {.code = code};
     struct path path = {pc, .has_called = !is_exact};
-    for (uint8_t number = 0; number < code->arch->pc; number++)
-        path.registers[number] = value_sum(number, 0);
+    for (uint8_t number = 0; number < code->arch->pc; number++) {
+        if (is_exact || number == code->arch->sp || number == code->arch->calls.frame_pointer)
+            path.registers[number] = value_sum(number, 0);
+    }
     // Paths are taken in the order of their branches, so that the nearest exits come first.
     for (size_t next = 0; search.best.kind != WAY_RETURNS;) {
         if (search.visited.count >= MAX_INSTRUCTIONS) {
@@ -267,5 +323,7 @@ struct way_out find_way_out(const struct generated_code *code, uint64_t pc, bool
             break;
         path = search.paths.items[next++];
     }
+    search.best.calls = search.calls;
+    search.best.is_call_next = is_call_next(code, pc);
     return search.best;
 }

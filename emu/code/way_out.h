@@ -22,7 +22,9 @@ struct way_out {
     enum way_kind kind;
     struct value return_address;           // From WAY_JUMPS on.
     struct value registers[MAX_REGISTERS]; // The caller's; likewise.
+    bool is_sp_exact; // If not, it is right only in lying above the callee's frame.
     bool has_record;                       // The frame pointer is saved beside the return address.
+    bool is_call_next; // A call comes before any branch, and any use of the stack or the frame.
     bool calls; // Some path makes a call before it builds a frame, so it has one already.
 };
 
@@ -33,5 +35,5 @@ struct generated_code {
     void *context;
 };
 
-// `is_exact` is false for a return address.
+// `is_exact` is false for a return address, where only the stack and frame pointers can be trusted.
 struct way_out find_way_out(const struct generated_code *code, uint64_t pc, bool is_exact);

@@ -175,7 +175,11 @@ static struct error *finish_by_replay(struct live_host *host, struct process *pr
         stack_copy(&walked->stack, &host->replayed);
         host->replayed_count++;
     }
-    return NULL;
+    struct loader *of_replay = NULL;
+    struct loader *of_kernel = NULL;
+    TRY(process_loader(process, replayer_tables(host->options.replayer), &of_replay));
+    TRY(process_loader(process, host->options.tables, &of_kernel));
+    return loader_pass_on_sites(of_replay, of_kernel);
 }
 
 static struct error *read_trace(struct live_host *host, struct process *process,

@@ -16,6 +16,7 @@ struct loader {
     struct engine_map runtimes_map;
     struct engine_map sites_map;
     struct VECTOR_OF(struct site_key) sites;          // Those in the map.
+    size_t sites_passed_on;
     struct VECTOR_OF(struct loaded_mapping) mappings; // Those in the trie, by id.
     size_t stray_count;
     struct hash_map held; // Module pointer -> pointer to its table
@@ -38,7 +39,7 @@ static void forget_sites(struct loader *loader)
 {
     vector_each(key, &loader->sites)
         loader->engine->ops->remove(loader->engine, &loader->sites_map, key);
-    loader->sites.count = 0;
+    loader->sites.count = loader->sites_passed_on = 0;
 }
 
 void loader_free(struct loader *loader)
@@ -204,13 +205,11 @@ static bool load_runtime(struct loader *loader, const struct loaded_mapping *map
 }
 
 // A process whose sites have filled the map starts again.
-static struct error *load_site(struct loader *loader, const struct request *request, bool *helped)
+static struct error *load_site(struct loader *loader, struct site_key key, bool *helped)
 {
     struct engine *engine = loader->engine;
-    const struct site_key key = {loader->snapshot->pid, request->is_exact != 0, request->address,
-                                 request->code};
     struct site_rules rules;
-    TRY(jit_examine(loader->snapshot, &key, NULL, &rules));
+    TRY(jit_site_rules(loader->snapshot, &key, &rules));
     if (!tables_load_rule(loader->tables, &rules.rule, &rules.site.rule) ||
         !tables_load_rule(loader->tables, &rules.chain_rule, &rules.site.chain_rule))
         return NULL;
@@ -235,7 +234,7 @@ struct error *loader_answer(struct loader *loader, const struct request *request
     }
     *helped = false;
     if (request->kind == REQUEST_SITE)
-        return load_site(loader, request, helped);
+        return load_site(loader, (struct site_key){loader->snapshot->pid, request->is_exact != 0, request->address, request->code}, helped);
     const struct loaded_mapping *mapping = loader_mapping(loader, request->mapping);
     if (!mapping || !mapping->table)
         return NULL;
@@ -247,6 +246,14 @@ struct error *loader_answer(struct loader *loader, const struct request *request
     if (request->kind == REQUEST_GAP)
         TRY(tables_examine(mapping->table, address));
     *helped = tables_load_page(loader->tables, mapping->table, address);
+    return NULL;
+}
+
+struct error *loader_pass_on_sites(struct loader *loader, struct loader *to)
+{
+    bool helped = false;
+    while (loader->sites_passed_on < loader->sites.count)
+        TRY(load_site(to, loader->sites.items[loader->sites_passed_on++], &helped));
     return NULL;
 }
 

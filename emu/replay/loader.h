@@ -34,6 +34,10 @@ struct tables *loader_tables(const struct loader *loader);
 MUST_CHECK struct error *loader_answer(struct loader *loader, const struct request *request,
                                        bool *helped);
 
+// Gives another loader of the same process the sites in generated code that this one has been asked
+// for. A walk in the kernel can ask for only one.
+MUST_CHECK struct error *loader_pass_on_sites(struct loader *loader, struct loader *to);
+
 // Loads what is mapped in a region, with its whole table, before anything asks for it.
 void loader_preload(struct loader *loader, const struct region *region);
 

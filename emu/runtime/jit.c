@@ -12,9 +12,12 @@
 // In nanoseconds: how long a name may outlive its code.
 #define PERF_MAP_INTERVAL UINT64_C(200000000)
 
+#define MAX_SITES (1U << 15)
+
 struct jit {
     struct runtime runtime;
     struct decoder *decoder;
+    struct hash_map sites; // struct site_key -> struct site_rules
     struct perf_map names;
     uint64_t names_read_at;
     uint64_t bias; // Of V8's module.
@@ -36,6 +39,7 @@ static void cleanup_jit(struct runtime *runtime)
 {
     struct jit *jit = (struct jit *)runtime;
     decoder_free(jit->decoder);
+    hash_map_cleanup(&jit->sites);
     perf_map_cleanup(&jit->names);
 }
 
@@ -112,7 +116,7 @@ static bool runs_a_generator_of_frame_pointers(struct snapshot *snapshot)
 
 static struct location location_of(uint8_t target, struct value value)
 {
-    if (value.kind == VALUE_UNKNOWN || value.offset != (int32_t)value.offset)
+    if (value.kind == VALUE_UNKNOWN)
         return (struct location){.target = target, .kind = LOCATION_UNDEFINED};
     return (struct location){target, value.kind == VALUE_LOADED ? LOCATION_SLOT : LOCATION_VALUE,
                              value.base, .offset = (int32_t)value.offset};
@@ -159,18 +163,21 @@ static bool use_jump(const struct snapshot *snapshot, uint64_t address, const st
     out->rule = rule_for(snapshot->arch, way);
     out->site = (struct site){.top = (int32_t)way->return_address.offset,
                               .condition = is_on_stack ? SITE_IF_FRAMELESS : SITE_ALWAYS,
-                              .gives_exact_sp = true};
+                              .gives_exact_sp = way->is_sp_exact};
     return true;
 }
 
-// Without the code, a leaf that has a return address on top of its stack may have no frame yet, or
-// a stale word in it. Where return addresses are in a register, nothing tells.
-static void do_without_code(const struct arch *arch, bool is_exact, struct site_rules *out)
+static void use_return(const struct arch *arch, const struct way_out *way, struct site_rules *out)
 {
-    if (is_exact && link_register(arch) == arch->pc)
-        out->site.condition = SITE_IF_FRAMELESS;
-    else if (!is_exact)
-        out->rule = out->chain_rule;
+    // V8's baseline code has a builtin build its frame. Until then it has no record to follow.
+    if (value_is_from(way->registers[arch->calls.frame_pointer], arch->sp))
+        return;
+    if (way->registers[arch->sp].base == arch->sp) {
+        out->site.condition = SITE_IF_SP_IS_EXACT;
+        out->chain_rule = way->has_record ? out->chain_rule : out->rule;
+    }
+    out->rule = rule_for(arch, way);
+    out->site.gives_exact_sp = way->is_sp_exact;
 }
 
 struct error *jit_examine(struct snapshot *snapshot, const struct site_key *key,
@@ -185,8 +192,9 @@ struct error *jit_examine(struct snapshot *snapshot, const struct site_key *key,
     uint64_t code = 0;
     const bool is_whole = read_code(&reading, pc, &code, sizeof code);
     if (is_whole ? key->code && code != key->code : !read_code(&reading, pc, &code, 1)) {
-        if (runs_a_generator_of_frame_pointers(snapshot))
-            do_without_code(arch, key->is_exact, out);
+        // A function that has called has a frame. A leaf may be entering or leaving its own.
+        if (!key->is_exact && runs_a_generator_of_frame_pointers(snapshot))
+            out->rule = out->chain_rule;
         return NULL;
     }
 
@@ -195,18 +203,34 @@ struct error *jit_examine(struct snapshot *snapshot, const struct site_key *key,
         TRY(decoder_new(arch, &jit->decoder));
     const struct way_out way = find_way_out(
         &(struct generated_code){arch, jit->decoder, read_code, &reading}, pc, key->is_exact);
-    if (way.kind >= WAY_RECORD) {
-        out->rule = rule_for(arch, &way);
-        out->site.gives_exact_sp = way.kind == WAY_RETURNS;
-        if (out->rule.cfa.base == arch->sp) {
-            out->site.condition = SITE_IF_SP_IS_EXACT;
-            out->chain_rule = way.has_record ? out->chain_rule : stop;
-        }
+    if (way.kind < WAY_RECORD && !has_prologue_near(&reading, pc) &&
+        !runs_a_generator_of_frame_pointers(snapshot))
+        out->chain_rule = stop;
+    if (way.kind >= WAY_RECORD)
+        use_return(arch, &way, out);
+    else if (way.kind != WAY_JUMPS || !use_jump(snapshot, pc, &way, out))
+        out->rule = out->chain_rule;
+
+    // A call that comes before any sign of a frame may be what builds it.
+    if (key->is_exact && way.is_call_next && out->rule.kind == RULE_STEP &&
+        out->rule.cfa.base == arch->calls.frame_pointer && link_register(arch) == arch->pc)
+        *out = (struct site_rules){{.condition = SITE_IF_FRAMELESS}, stop, out->rule};
+    return NULL;
+}
+
+struct error *jit_site_rules(struct snapshot *snapshot, const struct site_key *key,
+                             struct site_rules *out)
+{
+    struct jit *jit = (struct jit *)runtime_of_anonymous_code(snapshot);
+    const struct site_rules *known = hash_map_find(&jit->sites, key, sizeof *key);
+    if (known) {
+        *out = *known;
         return NULL;
     }
-    if (!has_prologue_near(&reading, pc) && !runs_a_generator_of_frame_pointers(snapshot))
-        out->chain_rule = stop;
-    if (way.kind != WAY_JUMPS || !use_jump(snapshot, pc, &way, out))
-        out->rule = out->chain_rule;
+    TRY(jit_examine(snapshot, key, NULL, out));
+    if (jit->sites.count == MAX_SITES)
+        hash_map_cleanup(&jit->sites);
+    jit->sites.value_size = sizeof *out;
+    *(struct site_rules *)hash_map_insert(&jit->sites, key, sizeof *key) = *out;
     return NULL;
 }

@@ -19,3 +19,7 @@ struct site_rules {
 // if Capstone cannot be loaded.
 MUST_CHECK struct error *jit_examine(struct snapshot *snapshot, const struct site_key *key,
                                      struct ranges *pages, struct site_rules *out);
+
+// The same, remembered.
+MUST_CHECK struct error *jit_site_rules(struct snapshot *snapshot, const struct site_key *key,
+                                        struct site_rules *out);

@@ -26,7 +26,7 @@ agrees_with_perf() {
     counts=$(python3 "$PROGRAMS/compare_with_perf.py" "$1" "$STDOUT")
     read -r _ by_perf guessed by_us <<<"$counts"
     ((by_perf - guessed >= 20)) || fail "too few to compare: $counts"
-    ((by_us >= by_perf - guessed)) || fail "perf completes more: $counts"
+    ((by_us >= by_perf)) || fail "perf completes more: $counts"
 }
 
 # A stack of folded output, on stdout, ends with the chain that busy.c has.
@@ -65,7 +65,7 @@ for i in range(20000): re.sub("a+", "b", json.dumps(json.loads("[1, {\"a\": %d}]
     expect_equal 0 "$guessed"
 }
 
-test_node_agrees_with_perf_outside_generated_code() {
+test_node_agrees_with_perf() {
     need node
     record perf.data --call-graph dwarf,32768 -- node -e '
         for (let i = 0; i < 5e4; i++) JSON.parse(JSON.stringify({i}));

@@ -2,9 +2,10 @@
 
 Both must have the same samples and kernel frames. Where perf reaches the bottom, so must corewind,
 by the same addresses. The exception is a stack through V8's generated code, which has no unwind
-data: perf guesses its way on by frame pointers, and only the frames before that are compared.
+data. There perf follows frame pointers blindly, so it may lose the caller of a leaf that has no
+frame, and it goes on from a leaf whose code is not in the recording, where corewind stops.
 
-Prints the counts: samples, complete by perf, of those through V8's code, complete by corewind.
+Prints the counts: samples, complete by perf, of those by such a guess, complete by corewind.
 """
 
 import functools
@@ -50,6 +51,8 @@ def elf_address(frame: Frame) -> int:
 
 
 def spell(frame: Frame) -> str:
+    if re.search(r"/perf-\d+\.map$", frame.path):
+        return f"?+{frame.address:#x}"
     name = "linux-vdso.1.so" if frame.path == "[vdso]" else os.path.basename(frame.path)
     return f"{name}+{elf_address(frame):#x}"
 
@@ -82,11 +85,13 @@ def check(frames: list[Frame], ours: dict[str, Any]) -> str:
         sys.exit(f"kernel frames differ:\n{kernel}\n{ours}")
     if not user or not reaches_bottom(user):
         return "stopped"
-    described = list(itertools.takewhile(lambda frame: not is_generated(frame), user))
-    theirs = [spell(frame) for frame in described]
-    if described == user and theirs == ours["frames"] and ours["end"] == "complete":
+    theirs = [spell(frame) for frame in user]
+    if theirs == ours["frames"] and ours["end"] == "complete":
         return "complete"
-    if described != user and theirs == ours["frames"][:len(theirs)]:
+    if is_generated(user[0]) and ours["end"] == "complete":
+        if theirs == ours["frames"][:1] + ours["frames"][2:]:
+            return "guessed"
+    if is_generated(user[0]) and ours["end"] == "anonymous_code" and ours["frames"] == theirs[:1]:
         return "guessed"
     sys.exit(f"stacks differ:\n{theirs}\n{ours}")
 

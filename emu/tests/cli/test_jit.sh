@@ -1,0 +1,99 @@
+#!/usr/bin/env bash
+# Generated code, in node and java. The expected chain of calls is that of the programs' sources,
+# with inlining turned off, and the names are those that the runtimes write to their perf maps.
+# shellcheck source=emu/tests/cli/lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+readonly NODE=(node --perf-basic-prof --no-logfile-per-isolate --interpreted-frames-native-stack
+    --no-turbo-inlining)
+
+# A stack's legs from root to leaf, such as "123".
+readonly LEGS='([.names[] | strings | capture("leg(?<n>[1-5])").n] | reverse | join(""))'
+
+remove_perf_map_later() {
+    # shellcheck disable=SC2064 # The pid is known now.
+    trap "end_children; rm -f /tmp/perf-$1.map" EXIT
+}
+
+# No complete stack lacks a leg, and all five are seen as the leaf.
+expect_whole_relays() {
+    expect_status 0
+    expect_json "[.samples[] | select(.end == \"complete\") | $LEGS | select(. != \"\")] | unique" \
+        '["1","12","123","1234","12345"]'
+}
+
+expect_99_in_100_complete() {
+    expect_json '.samples | [length >= 200, (map(select(.end != "complete")) | length) <= length / 100]' \
+        '[true,true]'
+}
+
+# record_node OPTION...: once it has started up.
+record_node() {
+    need node
+    need_kernel
+    spawn "${NODE[@]}" "$@" "$PROGRAMS/relay.js" 600000
+    remove_perf_map_later "$pid"
+    wait_until grep -qs leg5 "/tmp/perf-$pid.map"
+    run corewind record --json -F 499 --pid "$pid" --duration 2
+}
+
+test_optimised_javascript_has_complete_stacks() {
+    record_node
+    expect_whole_relays
+    expect_99_in_100_complete
+}
+
+test_interpreted_javascript_loses_no_caller() {
+    record_node --no-opt --no-sparkplug
+    expect_whole_relays
+}
+
+test_nor_does_baseline_javascript() {
+    record_node --no-opt --always-sparkplug
+    expect_whole_relays
+}
+
+start_java() {
+    need java javac jcmd
+    javac -d . "$PROGRAMS/Relay.java"
+    spawn java -XX:+PreserveFramePointer -XX:-Inline -Xbatch -XX:+UseSerialGC -Xmx16m "$@" Relay >log
+    remove_perf_map_later "$pid"
+    wait_until grep -qs warm log
+    jcmd "$pid" Compiler.perfmap >/dev/null
+}
+
+test_java_has_complete_stacks() {
+    need_kernel
+    start_java
+    run corewind record --json -F 499 --pid "$pid" --duration 2
+    expect_whole_relays
+    expect_99_in_100_complete
+}
+
+# The interpreter extends its caller's frame, so that the caller's stack pointer is not to be had.
+test_compiled_java_is_found_below_the_interpreter() {
+    need_kernel
+    start_java -XX:CompileCommand=quiet -XX:CompileCommand=exclude,Relay::leg4
+    run corewind record --json -F 499 --pid "$pid" --duration 1
+    expect_json "[.samples[] | select(.end == \"complete\" and .names[0] == \"Interpreter\") | $LEGS] |
+        [length >= 20, unique]" '[true,["123"]]'
+    expect_99_in_100_complete
+}
+
+test_a_trimmed_case_of_node_replays_alike_on_all_engines() {
+    need node
+    need_kernel
+    start "${NODE[@]}" -e '
+        function leg2() { console.log("ready"); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0); }
+        function leg1() { [0].forEach(leg2); }
+        leg1();'
+    remove_perf_map_later "$pid"
+    run corewind unwind --json --pid "$pid"
+    expect_status 0
+    expect_json ".threads[0] | $LEGS" 12
+    corewind new --trim --pid "$pid" -o node.json
+    run corewind test --engine all node.json
+    expect_status 0
+}
+
+run_tests "$@"
