@@ -32,5 +32,7 @@ int main(int argc, char **argv)
     add_images_and_walks();
     add_recordings();
     add_replies();
+    add_go_programs();
+    add_runtimes();
     return 0;
 }

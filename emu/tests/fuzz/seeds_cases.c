@@ -115,6 +115,8 @@ void add_seeds_of_case(const char *path)
         struct module *module = snapshot_code_module(input->snapshot, *file);
         if (module && module->file->source->size <= 16 * LARGEST_SEED)
             add_module(module);
+        if (module)
+            add_go_functions(module);
     }
 }
 

@@ -26,8 +26,6 @@ enum {
     OF_ARCH = 6
 };
 
-#define WORDS(...) (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__})
-
 // Up to 7 characters as a word.
 static uint64_t text(const char *characters)
 {
