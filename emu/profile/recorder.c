@@ -53,6 +53,7 @@ struct recorder {
     int signals;
     int process; // A pidfd.
     pid_t child; // 0 with --pid.
+    uint64_t attached_at; // With --pid, the profile starts when the tables are loaded.
 
     struct hash_map watched; // Thread ids, while the watch is being set up.
     struct record_order order;
@@ -161,8 +162,9 @@ static void hold_unwinder_record(void *context, const void *record, size_t size)
 {
     struct recorder *recorder = context;
     recorder->has_interpreter |= *(const uint32_t *)record == RECORD_RUNTIME;
-    record_order_add(&recorder->order, ((const struct request *)record)->time,
-                     reader_of(record, size, 0), FROM_UNWINDER);
+    const uint64_t time = ((const struct request *)record)->time;
+    if (time >= recorder->attached_at)
+        record_order_add(&recorder->order, time, reader_of(record, size, 0), FROM_UNWINDER);
 }
 
 static struct error *take_record(void *context, struct reader record, uint32_t origin)
@@ -254,6 +256,7 @@ static struct error *attach(struct recorder *recorder, pid_t pid)
         if ((pid_t)family.items[i] != getpid())
             error_free(watch_process(recorder, (pid_t)family.items[i], &family));
     }
+    recorder->attached_at = engine_clock();
     return NULL;
 }
 
