@@ -3,7 +3,7 @@
 # Registers each case under DIR with CTest, labelled "corewind". A test's name is PREFIX, by default
 # "corewind/", and the case's path within DIR without ".json". OPTIONS go to `corewind test`.
 #
-# It runs the target `corewind` if the project has one, and else the program that it finds.
+# It runs corewind's target if the project has one, and else the program that it finds.
 
 function(corewind_add_tests directory)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" PREFIX OPTIONS)
@@ -15,6 +15,8 @@ function(corewind_add_tests directory)
     endif()
     if(TARGET corewind)
         set(program $<TARGET_FILE:corewind>)
+    elseif(TARGET corewind::corewind)
+        set(program $<TARGET_FILE:corewind::corewind>)
     else()
         find_program(COREWIND_PROGRAM corewind REQUIRED)
         set(program "${COREWIND_PROGRAM}")

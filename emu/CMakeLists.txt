@@ -23,6 +23,7 @@ set_source_files_properties(${flame_graph}.c PROPERTIES
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(corewind ${cli_sources})
+add_executable(corewind::corewind ALIAS corewind)
 target_compile_definitions(corewind PRIVATE COREWIND_VERSION="${PROJECT_VERSION}")
 target_compile_options(corewind PRIVATE ${COREWIND_WARNINGS} -Wmissing-prototypes)
 target_link_libraries(corewind PRIVATE corewind_emu)

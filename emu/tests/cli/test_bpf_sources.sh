@@ -48,7 +48,7 @@ test_the_bpf_objects_are_the_same_when_built_in_another_directory() {
     local arch
     need cmake
     mkdir "other tree"
-    cp -r "$ROOT"/{CMakeLists.txt,bpf,cmake,emu} "other tree"
+    cp -r "$ROOT"/{CMakeLists.txt,bpf,cmake,emu,packaging} "other tree"
     cmake -S "other tree" -B out -DBUILD_TESTING=OFF \
         "-D$(grep ^COREWIND_CLANG: "$BUILD/CMakeCache.txt")"
     cmake --build out --target corewind_bpf_objects

@@ -1,0 +1,43 @@
+# What `cmake --install` installs, and the Debian package of it that `cpack` makes.
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/corewind)
+install(TARGETS corewind EXPORT corewind)
+install(EXPORT corewind FILE corewindTargets.cmake NAMESPACE corewind::
+        DESTINATION ${package_directory})
+write_basic_package_version_file(corewindConfigVersion.cmake COMPATIBILITY AnyNewerVersion
+                                 ARCH_INDEPENDENT)
+install(FILES corewindConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/corewindConfigVersion.cmake
+              ${PROJECT_SOURCE_DIR}/cmake/CorewindAddTests.cmake
+        DESTINATION ${package_directory})
+
+install(FILES completion.bash RENAME corewind
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE RENAME copyright TYPE DOC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
+
+# The manual page is made from --help, so it takes a program that runs here.
+if(NOT CMAKE_CROSSCOMPILING)
+    set(manual ${CMAKE_CURRENT_BINARY_DIR}/corewind.1)
+    install(CODE "execute_process(COMMAND bash [[${CMAKE_CURRENT_SOURCE_DIR}/make-manual]]
+                  [[$<TARGET_FILE:corewind>]] OUTPUT_FILE [[${manual}]] COMMAND_ERROR_IS_FATAL ANY)")
+    install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+endif()
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The corewind maintainers" CACHE STRING "The package's Maintainer")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "replays coredumps through a BPF stack unwinder")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "\
+corewind runs one unwinder natively, as BPF bytecode or in the kernel, on cores,
+perf recordings and live processes, and compares its stacks with stored cases.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, gdb, qemu-user")
+set(CPACK_COREWIND_PROGRAM ${PROJECT_BINARY_DIR}/corewind)
+set(CPACK_COREWIND_MULTIARCH ${CMAKE_LIBRARY_ARCHITECTURE})
+set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_SOURCE_DIR}/lazy-depends.cmake)
+include(CPack)
