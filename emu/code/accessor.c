@@ -5,6 +5,7 @@
 
 #define MAX_STEPS 512 // Over all paths.
 #define MAX_WORDS 32  // Loaded or stored on one path.
+#define MAX_DEPTH 4
 
 // Bases that the machine itself never makes: the thread pointer, and the nth word of a path.
 #define BASE_THREAD (BASE_ALIGNED + 1)
@@ -25,6 +26,8 @@ struct path {
     struct word words[MAX_WORDS];
     uint8_t word_count;
     struct value compared[2];
+    uint64_t returns[MAX_DEPTH];
+    uint8_t depth;
 };
 
 struct search {
@@ -202,52 +205,79 @@ static void go_to(struct search *search, const struct path *path, uint64_t addre
     vector_last(&search->paths)->address = address;
 }
 
+static void move_stack(struct path *path, int64_t offset)
+{
+    const uint8_t sp = path->machine.arch->sp;
+    machine_operate(&path->machine,
+                    &(struct operation){OPERATION_ADD, sp, sp, REGISTER_NONE, .value = offset});
+}
+
+static void enter(struct search *search, struct path *path, uint64_t return_address)
+{
+    if (path->depth == MAX_DEPTH)
+        search->has_failed = true;
+    else
+        path->returns[path->depth++] = return_address;
+    move_stack(path, -search->code->arch->entry_cfa_offset);
+}
+
+static void leave(struct search *search, struct path *path)
+{
+    move_stack(path, search->code->arch->entry_cfa_offset);
+    if (path->depth > 0)
+        go_to(search, path, path->returns[--path->depth]);
+    else if (!search->callee)
+        propose_result(search, path);
+}
+
 // Follows a jump or a call. A function of another module is taken not to lead to the callee.
-static void transfer(struct search *search, const struct path *path,
+static void transfer(struct search *search, struct path *path,
                      const struct instruction *instruction)
 {
     const struct value target = instruction->is_indirect
                                     ? value_of(path, instruction->through)
                                     : value_sum(REGISTER_NONE, (int64_t)instruction->target);
     const struct word *slot = origin_of(path, target);
-    const char *name = slot ? slot->symbol : NULL;
-    if (name && search->callee && strcmp(name, search->callee) == 0)
-        propose_argument(search, path);
-    else if (value_is_from(target, REGISTER_NONE))
+    if (value_is_from(target, REGISTER_NONE)) {
         go_to(search, path, (uint64_t)target.offset);
-    else if (!name)
+    } else if (!search->callee || !slot || !slot->symbol) {
         search->has_failed = true;
+    } else if (strcmp(slot->symbol, search->callee) == 0) {
+        propose_argument(search, path);
+    } else {
+        machine_run(&path->machine, &(struct instruction){.flow = FLOW_CALL});
+        leave(search, path);
+    }
 }
 
 // Runs one instruction, and queues the paths that go on from it.
 static void step(struct search *search, struct path *path)
 {
-    const struct instruction *found = code_at(search->code, path->address);
-    if (!found) {
+    const struct instruction *instruction = code_at(search->code, path->address);
+    if (!instruction) {
         search->has_failed = true;
         return;
     }
-    struct instruction instruction = *found;
-    if (instruction.flow != FLOW_BRANCH && !instruction.keeps_flags)
+    const enum flow flow = instruction->flow;
+    if (flow != FLOW_BRANCH && !instruction->keeps_flags)
         path->compared[0] = unknown;
-    for (size_t i = 0; i < instruction.operation_count; i++)
-        operate(search, path, instruction.operations[i]);
-    instruction.operation_count = 0;
-    if (instruction.flow == FLOW_CALL && search->callee)
-        transfer(search, path, &instruction);
-    machine_run(&path->machine, &instruction);
+    for (size_t i = 0; i < instruction->operation_count; i++)
+        operate(search, path, instruction->operations[i]);
+    machine_run(&path->machine, &(struct instruction){.clobbered = instruction->clobbered});
 
-    const bool is_branch = instruction.flow == FLOW_BRANCH;
-    const bool may_jump = is_branch && can_go(path, instruction.condition, true);
-    const bool may_go_on = is_branch && can_go(path, instruction.condition, false);
-    if (is_branch) // It may have made a comparison of its own, which is not in the flags.
+    const bool may_jump = flow == FLOW_BRANCH && can_go(path, instruction->condition, true);
+    const bool may_go_on = flow == FLOW_BRANCH && can_go(path, instruction->condition, false);
+    if (flow == FLOW_BRANCH) // It may have made a comparison of its own, which is not in the flags.
         path->compared[0] = unknown;
-    if (instruction.flow == FLOW_JUMP || may_jump)
-        transfer(search, path, &instruction);
-    if (instruction.flow == FLOW_NEXT || instruction.flow == FLOW_CALL || may_go_on)
-        go_to(search, path, instruction_end(&instruction));
-    if (instruction.flow == FLOW_RETURN && !search->callee)
-        propose_result(search, path);
+    if (flow == FLOW_NEXT || may_go_on)
+        go_to(search, path, instruction_end(instruction));
+    if (flow == FLOW_CALL)
+        enter(search, path, instruction_end(instruction));
+    if (flow == FLOW_CALL || flow == FLOW_JUMP || may_jump)
+        transfer(search, path, instruction);
+    if (flow == FLOW_RETURN)
+        leave(search, path);
+    search->has_failed |= flow == FLOW_SYSCALL;
 }
 
 static bool explore(struct search *search, const struct path *first)

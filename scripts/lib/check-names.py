@@ -12,10 +12,9 @@ import sys
 
 def spell(thread):
     """`NAME@MODULE ` for each frame, then `!ERROR ` unless the stack is complete."""
-    frames = [frame for frame in thread["frames"] if not frame.startswith("<")]
     words = [
         f"{name or '?'}@{frame.rpartition('+')[0].replace(' ', '_')} "
-        for frame, name in zip(frames, thread["names"])
+        for frame, name in zip(thread["frames"], thread["names"])
     ]
     return "".join(words) + ("" if thread["end"] == "complete" else f"!{thread['end']} ")
 

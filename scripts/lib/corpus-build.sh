@@ -4,6 +4,7 @@
 #     ARCH/root/        the guest's files, and so the sysroot
 #     ARCH/NAME.exe     the program as it was linked, before any objcopy
 #     ARCH/NAME.dumped  the core as the kernel wrote it
+#     ARCH/NAME.output  what the program printed
 #     ARCH/NAME.core    the core for the case; absent if the program misbehaved, as NAME.log tells
 
 CORPUS_LIB=$(realpath "${BASH_SOURCE[0]%/*}")
@@ -53,6 +54,7 @@ make_cores() {
     for id; do
         [[ -f $WORK/$id.core ]] || continue
         mv "$WORK/$id.core" "$WORK/$id.dumped"
+        cp "$WORK/$id.log" "$WORK/$id.output"
         if [[ -v RECIPE[$id.hide-note] ]]; then
             python3 "$CORPUS_LIB/hide-note.py" "${RECIPE[$id.hide-note]}" "$WORK/$id".{dumped,core}
         else

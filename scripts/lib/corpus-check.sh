@@ -30,6 +30,12 @@ gdb_can_check() {
     [[ ! -v RECIPE[$1.no-gdb] && ${RECIPE[$1.toolchain]} != musl-* ]]
 }
 
+# check_python CASE: after check_names.
+check_python() {
+    python3 "$CORPUS_LIB/check-python.py" "$WORK/$1".{json,output} &>"$WORK/$1.log" ||
+        complain "$1" "corewind differs from Python's traceback" <"$WORK/$1.log"
+}
+
 # check_addresses CASE: after check_names. Where corewind stops with an error gdb guesses on, so
 # only as many of its frames count as corewind gave.
 check_addresses() {

@@ -9,6 +9,7 @@ sweep_case() {
     local id=$1 tree=$WORK/${1%/*}/root options=(--from main --limit "$SWEEP_LIMIT")
     # These overwrite their own stacks, or leave code that has rules.
     ! recipe_is_broken "$id" || return 0
+    ! recipe_is_python "$id" || return 0 # A script has no main.
     # These never reach main.
     [[ ${RECIPE[$id.stack]} != 'stack construct ...' ]] || options=(--limit "$SWEEP_LIMIT")
     [[ ${MACHINES[${id%/*}]} == "$(uname -m)" ]] || options+=(--sysroot "$tree")

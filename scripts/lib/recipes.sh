@@ -36,6 +36,11 @@ recipe_path() {
     printf '%b' "${RECIPE[$1.path]:-/corpus/${1#*/}}"
 }
 
+# recipe_is_python CASE
+recipe_is_python() {
+    [[ ${RECIPE[$1.toolchain]} == python ]]
+}
+
 # recipe_is_broken CASE: a stack is expected to end with an error.
 recipe_is_broken() {
     [[ ${RECIPE[$1.stack]} == *'!'* ]]

@@ -8,6 +8,8 @@
 
 # shellcheck source=scripts/lib/debian.sh
 source "${BASH_SOURCE[0]%/*}/debian.sh"
+# shellcheck source=scripts/lib/toolchain-python.sh
+source "${BASH_SOURCE[0]%/*}/toolchain-python.sh"
 
 declare -A MACHINES=([amd64]=x86_64 [arm64]=aarch64)
 declare -A GLIBC_LOADERS=([amd64]=/lib64/ld-linux-x86-64.so.2 [arm64]=/lib/ld-linux-aarch64.so.1)

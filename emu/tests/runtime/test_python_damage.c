@@ -1,0 +1,165 @@
+// The corpus's Python cases, with one thing damaged at a time. The interpreter vouched for their
+// stacks, so each result must be that stack, or else its native frames and a runtime error.
+
+#include "tests/support/test.h"
+
+#include <inttypes.h>
+
+#include "replay/replay.h"
+#include "suite/input.h"
+#include "table/ends.h"
+
+#define UNMAPPED UINT64_C(0x1234567890)
+#define MOST_FRAMES 60 // The deep recursion would only take time.
+
+// The snapshot's memory, with one word changed or lost.
+struct damage {
+    struct memory memory;
+    struct memory *beneath;
+    uint64_t address;
+    uint64_t value;
+    bool is_lost;
+};
+
+static enum capture damaged_read(struct memory *memory, uint64_t address, void *out, size_t size)
+{
+    const struct damage *damage = (struct damage *)memory;
+    const enum capture capture = damage->beneath->read(damage->beneath, address, out, size);
+    if (damage->address - address >= size)
+        return capture;
+    memcpy((uint8_t *)out + (damage->address - address), &damage->value,
+           smaller(sizeof damage->value, address + size - damage->address));
+    return damage->is_lost ? CAPTURE_LOST : capture;
+}
+
+static void damaged_free(struct memory *memory)
+{
+    struct damage *damage = (struct damage *)memory;
+    damage->beneath->free(damage->beneath);
+    free(damage);
+}
+
+struct subject {
+    struct input *input;
+    struct damage *damage;
+    struct replayer *replayer;
+    struct stack stack;
+};
+
+static void subject_cleanup(struct subject *subject)
+{
+    stack_cleanup(&subject->stack);
+    replayer_free(subject->replayer);
+    input_free(subject->input);
+}
+
+static void subject_open(const char *name, struct subject *out)
+{
+    OWNED(heap) char *path = format(SOURCE_DIR "/testdata/%s.json", name);
+    static const struct input_options options;
+    assert_ok(input_open(path, &options, &out->input));
+    struct snapshot *snapshot = out->input->snapshot;
+    out->damage = NEW(struct damage);
+    *out->damage = (struct damage){{damaged_read, damaged_free}, snapshot->memory, .address = 0};
+    snapshot->memory = &out->damage->memory;
+    assert_ok(replayer_new(snapshot, &(struct replay_options){.explain = true}, &out->replayer));
+}
+
+static enum end replay_checked(struct subject *subject, size_t thread)
+{
+    const struct stack *stack = &subject->stack;
+    assert_ok(replay_thread(subject->replayer, &subject->input->snapshot->threads.items[thread],
+                            &subject->stack));
+    size_t next = 0;
+    vector_each(line, &subject->input->test_case->expected.items[thread].lines) {
+        if (stack->end != END_COMPLETE && line_is_runtime_frame(*line))
+            continue;
+        OWNED(heap)
+        char *text = next < stack->frames.count ? frame_text(&stack->frames.items[next++])
+                                                : copy_text("nothing");
+        if (strcmp(text, *line) != 0)
+            fail_msg("with [%#" PRIx64 "] = %#" PRIx64 ", thread %zu has %s for %s, and ends in %s",
+                     subject->damage->address, subject->damage->value, thread, text, *line,
+                     end_name(stack->end));
+    }
+    assert_int_equal(next, stack->frames.count);
+    return stack->end;
+}
+
+static enum end replay_damaged(struct subject *subject, size_t thread, uint64_t address,
+                               uint64_t value, bool is_lost)
+{
+    struct damage *damage = subject->damage;
+    *damage = (struct damage){damage->memory, damage->beneath, address, value, is_lost};
+    const enum end end = replay_checked(subject, thread);
+    damage->address = 0;
+    return end;
+}
+
+struct reads VECTOR_OF(struct read_record);
+
+static void list_reads(struct subject *subject, size_t thread, struct reads *out)
+{
+    assert_int_equal(replay_checked(subject, thread), END_COMPLETE);
+    vector_each(seen, replayer_observations(subject->replayer)) {
+        if (seen->type == RECORD_READ && seen->read.is_for_runtime &&
+            subject->stack.frames.count <= MOST_FRAMES)
+            vector_push(out, seen->read);
+    }
+}
+
+static void damage_to_what_the_unwinder_reads_gives_no_wrong_frame(void **state)
+{
+    OWNED(subject) struct subject subject = {0};
+    subject_open(*(const char *const *)*state, &subject);
+    struct snapshot *snapshot = subject.input->snapshot;
+    size_t ends[END_COUNT] = {0};
+    for (size_t thread = 0; thread < snapshot->threads.count; thread++) {
+        OWNED(vector) struct reads reads = {0};
+        list_reads(&subject, thread, &reads);
+        vector_each(read, &reads) {
+            assert_int_equal(replay_damaged(&subject, thread, read->address, 0, true),
+                             END_RUNTIME_UNREADABLE);
+            // A number that is changed can be as good as the right one, so only pointers are.
+            if (read->value % 2 || !snapshot_region_at(snapshot, read->value))
+                continue;
+            const uint64_t values[] = {0, UNMAPPED, read->value - 4096};
+            for (size_t i = 0; i < COUNT_OF(values); i++)
+                ends[replay_damaged(&subject, thread, read->address, values[i], false)]++;
+        }
+    }
+    assert_true(ends[END_RUNTIME_CORRUPT] > 20 && ends[END_RUNTIME_UNREADABLE] > 20);
+}
+
+// Names are read once, so each of these starts afresh.
+static enum end name_damaged(const char *name, uint64_t address, uint64_t value, bool is_lost)
+{
+    OWNED(subject) struct subject subject = {0};
+    subject_open(name, &subject);
+    return replay_damaged(&subject, 0, address, value, is_lost);
+}
+
+static void code_that_is_freed_or_lost_is_not_named(void **state)
+{
+    const char *name = *(const char *const *)*state;
+    OWNED(subject) struct subject subject = {0};
+    subject_open(name, &subject);
+    assert_int_equal(replay_checked(&subject, 0), END_COMPLETE);
+    const struct frame *frame = subject.stack.frames.items;
+    while (!frame->interpreted)
+        frame++;
+
+    // An object starts with its count of references, where the allocator links the free ones.
+    assert_int_equal(name_damaged(name, frame->address, 0, false), END_RUNTIME_CORRUPT);
+    assert_int_equal(name_damaged(name, frame->address, UINT64_C(0x7f0012345670), false),
+                     END_RUNTIME_CORRUPT);
+    assert_int_equal(name_damaged(name, frame->address, 0, true), END_RUNTIME_UNREADABLE);
+}
+
+int main(void)
+{
+    static const char *const cases[] = {"amd64/python-3.10", "arm64/python-debian",
+                                        "amd64/python-3.12", "arm64/python-3.13"};
+    return run_table(cases, damage_to_what_the_unwinder_reads_gives_no_wrong_frame) +
+           run_table(cases, code_that_is_freed_or_lost_is_not_named);
+}

@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# conda-forge's builds of the CPython versions that corewind knows.
+
+# shellcheck source=scripts/lib/conda.sh
+source "${BASH_SOURCE[0]%/*}/conda.sh"
+
+PYTHON_VERSIONS=(3.10 3.11 3.12 3.13)
+
+# install_python VERSION [ARCH]: prints its directory. Without ARCH, it is for this machine.
+install_python() {
+    local -A platforms=([amd64]=linux-64 [arm64]=linux-aarch64) machines=([amd64]=x86_64 [arm64]=aarch64)
+    if [[ ! ${2:-} || ${machines[$2]} == "$(uname -m)" ]]; then
+        conda_environment "python-$1" "python=$1"
+    else
+        conda_environment "python-$1-$2" --platform "${platforms[$2]}" "python=$1"
+    fi
+}
+
+install_pythons() {
+    local version
+    for version in "${PYTHON_VERSIONS[@]}"; do
+        install_python "$version" >/dev/null || return
+    done
+}
+
+# find_python VERSION: prints its directory, if it is installed.
+find_python() {
+    find_conda_environment "python-$1"
+}
