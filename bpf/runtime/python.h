@@ -26,6 +26,7 @@ struct python_walk {
     uint64_t last_code; // Recursion gives the same one again and again.
     uint32_t last_check;
     uint32_t is_tracing;
+    bool is_past_entry; // The last frame taken is the one that its loop was called with.
 };
 
 #define READ(out, address)                 \
@@ -84,6 +85,7 @@ INLINE enum end enter_cframe(struct walk *walk, const struct python_data *data,
                              struct python_walk *python, uint64_t cframe)
 {
     python->cframe = cframe;
+    python->is_past_entry = false;
     if (cframe == python->root_cframe)
         return END_NONE;
     READ(python->outer_cframe, cframe + data->offsets.cframe_previous);
@@ -135,6 +137,9 @@ INLINE enum end take_frame(struct walk *walk, const struct python_data *data,
     uint8_t owner = 0;
     READ(python->frame, frame + offsets->frame_previous);
     READ_AS(uint8_t, owner, frame + offsets->frame_owner);
+    python->is_past_entry = owner == PYTHON_OWNED_BY_C_STACK;
+    if (offsets->frame_is_entry)
+        READ_AS(uint8_t, python->is_past_entry, frame + offsets->frame_is_entry);
     if (owner == PYTHON_OWNED_BY_C_STACK && !offsets->thread_cframe)
         return add_anchor(frame);
     if (owner == PYTHON_OWNED_BY_C_STACK)
@@ -169,7 +174,7 @@ FUNCTION enum end step_python(struct walk *walk, const struct python_data *data,
     if (has_cframes ? python->cframe == python->root_cframe : !python->frame)
         return python->frame ? END_RUNTIME_CORRUPT : END_COMPLETE;
     if (has_cframes && data->minor_version > 10 && python->frame == python->outer_frame)
-        return leave_cframe(walk, data, python);
+        return python->is_past_entry ? leave_cframe(walk, data, python) : END_RUNTIME_CORRUPT;
     if (!python->frame)
         return END_RUNTIME_CORRUPT;
     return data->minor_version == 10 ? take_frame_object(walk, data, python)

@@ -22,6 +22,7 @@ struct python_offsets {
     uint16_t frame_code;        // It is at 0 from 3.12 on.
     uint16_t frame_instruction; // A pointer, or in 3.10 an `int` index.
     uint16_t frame_owner;
+    uint16_t frame_is_entry;  // 3.11 has this in place of entry frames.
     uint16_t frame_generator; // This and the next two are 3.10's.
     uint16_t frame_depth;
     uint16_t frame_state;

@@ -141,7 +141,8 @@ static struct way_out leave_record(const struct arch *arch, const struct path *p
 
 static bool is_usable(struct value value)
 {
-    return value.kind != VALUE_UNKNOWN && value.base != BASE_MOVED && value.offset == (int32_t)value.offset;
+    return value.kind != VALUE_UNKNOWN && value.base != BASE_MOVED &&
+           value.offset == (int32_t)value.offset;
 }
 
 // Arguments that are pushed beneath the return address are not yet part of the caller's frame, and

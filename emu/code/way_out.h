@@ -22,10 +22,10 @@ struct way_out {
     enum way_kind kind;
     struct value return_address;           // From WAY_JUMPS on.
     struct value registers[MAX_REGISTERS]; // The caller's; likewise.
-    bool is_sp_exact; // If not, it is right only in lying above the callee's frame.
-    bool has_record;                       // The frame pointer is saved beside the return address.
+    bool is_sp_exact;  // If not, it is right only in lying above the callee's frame.
+    bool has_record;   // The frame pointer is saved beside the return address.
     bool is_call_next; // A call comes before any branch, and any use of the stack or the frame.
-    bool calls; // Some path makes a call before it builds a frame, so it has one already.
+    bool calls;        // Some path makes a call before it builds a frame, so it has one already.
 };
 
 struct generated_code {

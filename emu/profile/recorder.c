@@ -51,8 +51,8 @@ struct recorder {
 
     int epoll;
     int signals;
-    int process; // A pidfd.
-    pid_t child; // 0 with --pid.
+    int process;          // A pidfd.
+    pid_t child;          // 0 with --pid.
     uint64_t attached_at; // With --pid, the profile starts when the tables are loaded.
 
     struct hash_map watched; // Thread ids, while the watch is being set up.

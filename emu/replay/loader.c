@@ -15,7 +15,7 @@ struct loader {
     struct engine_map mappings_map;
     struct engine_map runtimes_map;
     struct engine_map sites_map;
-    struct VECTOR_OF(struct site_key) sites;          // Those in the map.
+    struct VECTOR_OF(struct site_key) sites; // Those in the map.
     size_t sites_passed_on;
     struct VECTOR_OF(struct loaded_mapping) mappings; // Those in the trie, by id.
     size_t stray_count;
@@ -234,7 +234,10 @@ struct error *loader_answer(struct loader *loader, const struct request *request
     }
     *helped = false;
     if (request->kind == REQUEST_SITE)
-        return load_site(loader, (struct site_key){loader->snapshot->pid, request->is_exact != 0, request->address, request->code}, helped);
+        return load_site(loader,
+                         (struct site_key){loader->snapshot->pid, request->is_exact != 0,
+                                           request->address, request->code},
+                         helped);
     const struct loaded_mapping *mapping = loader_mapping(loader, request->mapping);
     if (!mapping || !mapping->table)
         return NULL;

@@ -38,6 +38,7 @@
     .offsets.frame_instruction = 56,
     .offsets.frame_previous = 48,
     .offsets.frame_owner = 69,
+    .offsets.frame_is_entry = 68,
     .offsets.code_length = 16,
     .offsets.code_first_traceable = 168,
     .offsets.code_instructions = 184,

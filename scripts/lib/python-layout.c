@@ -68,6 +68,9 @@ static void print_walked(void)
 #endif
     WALKED(frame_previous, _PyInterpreterFrame, previous);
     WALKED(frame_owner, _PyInterpreterFrame, owner);
+#if MINOR == 11
+    WALKED(frame_is_entry, _PyInterpreterFrame, is_entry);
+#endif
     WALKED(code_length, PyVarObject, ob_size);
     WALKED(code_first_traceable, PyCodeObject, _co_firsttraceable);
     WALKED(code_instructions, PyCodeObject, co_code_adaptive);
