@@ -36,7 +36,7 @@ struct go_walk {
     uint64_t goroutine_sp;
     uint64_t system_sp;
 
-    // Results of find_go_thread.
+    // The runtime's structures for the thread, from the first switch on.
     uint64_t m;
     uint64_t g0;
     uint64_t curg;

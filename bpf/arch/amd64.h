@@ -15,6 +15,7 @@
 #define SIGCONTEXT_OFFSET AMD64_SIGCONTEXT_OFFSET
 
 #define GO_G 14              // Go keeps the running goroutine in r14.
+#define GO_G_IS_A_COPY true  // Of a thread-local variable.
 #define GO_FIRST_ARGUMENT 0  // Of an assembly function, from its caller's stack pointer.
 #define GO_OUTER_SYSTEM_SP 0 // In cgocallback's frame.
 

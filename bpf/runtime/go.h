@@ -9,6 +9,7 @@
 
 #pragma once
 
+#include "../lookup.h"
 #include "../memory.h"
 #include "go_layout.h"
 
@@ -25,22 +26,41 @@ FUNCTION enum end read_go_field(struct walk *walk, uint64_t address)
     return END_RUNTIME_UNREADABLE;
 }
 
-// Sets m, g0 and curg. Mid-switch the register may hold either goroutine, but both have the same m.
-// Assembly is free to use it for anything, so the m counts only if its g0 points back to it.
-INLINE enum end find_go_thread(struct walk *walk, const struct rule *rule)
+// Sets m and g0 from any of the thread's goroutines. An m counts only if its g0 points back to it.
+FUNCTION enum end find_m_of(struct walk *walk, uint64_t g)
 {
+    REQUIRE(walk, END_CORRUPT_TABLE);
     struct go_walk *go = &walk->go;
-    TRY(load_register(walk, GO_G));
-    TRY(read_go_field(walk, walk->word + GO_G_M));
+    TRY(read_go_field(walk, g + GO_G_M));
     go->m = walk->word;
     TRY(read_go_field(walk, go->m + GO_M_G0));
     go->g0 = walk->word;
     TRY(read_go_field(walk, go->g0 + GO_G_M));
-    if (walk->word != go->m)
-        return END_RUNTIME_CORRUPT;
-    TRY(read_go_field(walk, go->m + rule->go.curg_offset));
-    go->curg = walk->word;
-    return END_NONE;
+    return walk->word == go->m ? END_NONE : END_RUNTIME_CORRUPT;
+}
+
+INLINE enum end find_m_by_register(struct walk *walk)
+{
+    TRY(load_register(walk, GO_G));
+    return find_m_of(walk, walk->word);
+}
+
+// x86-64 assembly is free to use the register for anything, and then only thread-local storage has
+// the goroutine.
+INLINE enum end find_m(struct walk *walk)
+{
+    const enum end end = find_m_by_register(walk);
+    if (end == END_NONE || !GO_G_IS_A_COPY)
+        return end;
+    const struct go_data *data = find_runtime(walk);
+    REQUIRE(data, END_RUNTIME_PENDING);
+    walk->word = (uint64_t)data->g_offset;
+    if (data->g_offset_address)
+        TRY(read_go_field(walk, data->g_offset_address));
+    if (!walk->word || !walk->tls_base)
+        return end;
+    TRY(read_go_field(walk, walk->tls_base + walk->word));
+    return find_m_of(walk, walk->word);
 }
 
 // Puts the goroutine's saved stack pointer into walk->word. While its stack is being moved, that
@@ -117,8 +137,11 @@ FUNCTION enum end follow_go_switch(struct walk *walk)
         return END_COMPLETE;
 
     // The first switch finds the thread.
-    if (!(go->progress & (GO_ON_GOROUTINE | GO_SAW_CALLBACK)))
-        TRY(find_go_thread(walk, rule));
+    if (!(go->progress & (GO_ON_GOROUTINE | GO_SAW_CALLBACK))) {
+        TRY(find_m(walk));
+        TRY(read_go_field(walk, go->m + rule->go.curg_offset));
+        go->curg = walk->word;
+    }
     if (rule->go.action == GO_TO_SYSTEM)
         return go_to_system(walk, rule);
 

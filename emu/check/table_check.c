@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "check/libdw.h"
 #include "check/trial.h"
+#include "module/gopclntab.h"
 #include "table/cfi_index.h"
 #include "table/table.h"
 
@@ -20,6 +21,7 @@ static const uint64_t undefined_by_default[ARCH_COUNT] = {
 };
 
 struct checker {
+    const struct gopclntab *go; // May be NULL.
     struct libdw libdw;
     const struct arch *arch;
     Elf *elves[2];
@@ -190,6 +192,10 @@ static void check_rule(struct checker *checker, struct range range, const struct
 
 static bool probe_gap(struct checker *checker, uint64_t address)
 {
+    // Go's .debug_frame is wrong for the functions that its table leaves to their code.
+    struct go_function function;
+    if (checker->go && gopclntab_function_at(checker->go, address, &function))
+        return true;
     for (enum rule_source source = SOURCE_EH_FRAME; source <= SOURCE_DEBUG_FRAME; source++) {
         OWNED(heap) Dwarf_Frame *frame = their_frame(checker, source, address);
         if (frame) {
@@ -213,7 +219,9 @@ static void check_gap(struct checker *checker, struct range range)
 
 struct error *table_check(struct module *module, const struct rows *rows, struct table_check *out)
 {
-    OWNED(checker) struct checker checker = {.arch = module->file->arch, .out = out};
+    OWNED(checker)
+    struct checker checker = {
+        .go = module_gopclntab(module), .arch = module->file->arch, .out = out};
     TRY(checker_open(&checker, module));
 
     struct span_iterator iterator = {0};

@@ -69,8 +69,7 @@ static struct error *build(const struct options *options, const struct module_pa
     job->rows.rules = rule_set_new();
     if (options->addresses.count)
         return build_at(options, module, table, &job->rows);
-    if (options->infer)
-        TRY(table_examine_all(table));
+    TRY(options->infer ? table_examine_all(table) : table_examine_go(table));
     table_build_all(table, &job->rows);
     if (options->stats)
         job->stats = table_stats(module, &job->rows);

@@ -4,6 +4,7 @@
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1 // Its records gained a first line, ahead of the flags.
 #define HEADER_SIZE 72
+#define HEADER_TEXT 24
 #define INDEX_ENTRY_SIZE 8
 #define RECORD_SIZE_1_18 40
 #define RECORD_SIZE_1_20 44
@@ -74,8 +75,7 @@ static bool read_table(const struct elf_file *file, uint64_t address, struct gop
     *out = (struct gopclntab){.quantum = read_u8(&header)};
     const uint8_t pointer_size = read_u8(&header);
     out->count = read_u64(&header);
-    read_u64(&header); // The count of files.
-    out->text = read_u64(&header);
+    read_bytes(&header, 2 * WORD); // The count of files, and a pointer to the code.
     if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || padding || !out->quantum ||
         pointer_size != WORD || out->count == 0 || out->count > UINT32_MAX)
         return false;
@@ -163,16 +163,17 @@ static struct search search_relocations(const struct module *module, uint64_t wo
                            .within = {start, start + module_dynamic(module, DT_RELASZ)}};
 }
 
-// In position-independent code, some linkers put a pointer's value only in its relocation.
+// Where a pointer has a relocation, the word in its place may be 0, or from gold nearly right.
 static uint64_t pointer_at(const struct module *module, uint64_t address)
 {
-    const uint64_t in_place = word_at(module->file, address);
     struct search search = search_relocations(module, address);
-    for (uint64_t hit; !in_place && search_next(&search, &hit);) {
-        if ((hit - search.within.start) % sizeof(Elf64_Rela) == offsetof(Elf64_Rela, r_offset))
-            return word_at(module->file, hit + offsetof(Elf64_Rela, r_addend));
+    for (uint64_t hit; search_next(&search, &hit);) {
+        if ((hit - search.within.start) % sizeof(Elf64_Rela) != offsetof(Elf64_Rela, r_offset))
+            continue;
+        const uint64_t info = word_at(module->file, hit + offsetof(Elf64_Rela, r_info));
+        return ELF64_R_SYM(info) ? 0 : word_at(module->file, hit + offsetof(Elf64_Rela, r_addend));
     }
-    return in_place;
+    return word_at(module->file, address);
 }
 
 static bool take_text_from(const struct module *module, uint64_t moduledata,
@@ -186,8 +187,7 @@ static bool take_text_from(const struct module *module, uint64_t moduledata,
 // A program that embeds another has that one's table too, and damage can fake any number.
 #define MAX_CANDIDATES 16
 
-// The runtime's moduledata starts with a pointer to the table, and says where the code is. The
-// table's own word for that may be waiting for a relocation, and is 0 from Go 1.26.
+// The runtime's moduledata starts with a pointer to the table, and says where the code is.
 static bool find_moduledata(const struct module *module, uint64_t address, struct gopclntab *table)
 {
     uint64_t hit = 0;
@@ -241,11 +241,14 @@ static bool find_table(const struct module *module, struct gopclntab *out)
     const struct elf_file *file = module->file;
     const GElf_Shdr *section =
         elf_file_section(file, ".gopclntab") ?: elf_file_section(file, ".data.rel.ro.gopclntab");
-    if (section)
-        return section->sh_type != SHT_NOBITS && read_table(file, section->sh_addr, out) &&
-               (out->text || find_moduledata(module, section->sh_addr, out));
-    return is_go(file) &&
-           (search_for_table(module, MAGIC_1_20, out) || search_for_table(module, MAGIC_1_18, out));
+    if (!section)
+        return is_go(file) && (search_for_table(module, MAGIC_1_20, out) ||
+                               search_for_table(module, MAGIC_1_18, out));
+    if (section->sh_type == SHT_NOBITS || !read_table(file, section->sh_addr, out))
+        return false;
+    // From Go 1.26 the header has 0 there.
+    out->text = pointer_at(module, section->sh_addr + HEADER_TEXT);
+    return out->text || find_moduledata(module, section->sh_addr, out);
 }
 
 bool gopclntab_open(const struct module *module, struct gopclntab *out)

@@ -203,6 +203,7 @@ void tables_load_whole(struct tables *tables, struct loaded_table *table)
         return;
     table->was_loaded_whole = true;
     OWNED(rows) struct rows rows = {.rules = tables->rules};
+    error_free(table_examine_go(table->table)); // It is reported when a sample needs them.
     table_build_all(table->table, &rows);
     load_rows(tables, table, &rows);
 }

@@ -1,5 +1,5 @@
 // Go: frames are told by function, file and line, as the runtime's own tracebacks tell them.
-// Unwinding needs nothing from here; its rules are in the module's table.
+// Their rules are in the module's table.
 
 #pragma once
 

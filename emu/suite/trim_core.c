@@ -69,12 +69,13 @@ static void keep_walk(const struct snapshot *snapshot, const struct thread *thre
     const uint8_t sp_number = snapshot->arch->sp;
     const uint64_t leaf_sp = thread_register(thread, snapshot->arch, sp_number);
     struct range frames = {leaf_sp, leaf_sp};
-    bool crosses_signal = false;
+    bool changes_stack = false;
     vector_each(seen, observations) {
         if (seen->type == RECORD_READ && seen->read.succeeded && !seen->read.is_for_runtime)
             keep(pages, seen->read.address, seen->read.address + sizeof seen->read.value);
         if (seen->type == RECORD_RULE)
-            crosses_signal = seen->rule.flags & RULE_INTERRUPTS;
+            changes_stack = seen->rule.kind == RULE_GO ||
+                            seen->rule.flags & (RULE_INTERRUPTS | RULE_CHANGES_STACK);
         if (seen->type == RECORD_RULE && seen->frame.is_trampoline && !seen->frame.file)
             keep(pages, seen->frame.address + 1, seen->frame.address + 2);
         if (seen->type != RECORD_STEP)
@@ -82,7 +83,7 @@ static void keep_walk(const struct snapshot *snapshot, const struct thread *thre
 
         const uint64_t sp = seen->step.registers.value[sp_number];
         const struct region *region = snapshot_region_at(snapshot, frames.end);
-        if (crosses_signal || sp < frames.end || (region && !range_contains(region->range, sp))) {
+        if (changes_stack || sp < frames.end || (region && !range_contains(region->range, sp))) {
             keep_frames(snapshot, thread, frames, false, pages);
             frames.start = sp;
         }

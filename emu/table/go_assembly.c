@@ -47,14 +47,24 @@ static void list_function(struct code *code, const struct go_function *function,
     }
 }
 
-static const struct operation *operation_of(const struct instruction *instruction,
-                                            enum operation_kind kind)
+// The instruction's first load or store, by the register that its address comes from. If it has
+// none, that is REGISTER_NONE.
+static struct operation access_of(const struct instruction *instruction, enum operation_kind kind)
 {
+    struct operation address = {.from = REGISTER_NONE};
     for (size_t i = 0; i < instruction->operation_count; i++) {
-        if (instruction->operations[i].kind == kind)
-            return &instruction->operations[i];
+        struct operation operation = instruction->operations[i];
+        if (operation.kind == OPERATION_ADD && operation.to == REGISTER_TEMPORARY)
+            address = operation;
+        if (operation.kind != kind)
+            continue;
+        if (operation.from == REGISTER_TEMPORARY) {
+            operation.from = address.from;
+            operation.value += address.value;
+        }
+        return operation;
     }
-    return NULL;
+    return (struct operation){.from = REGISTER_NONE};
 }
 
 // The last that systemstack reads of g.m is the goroutine to go back to. 0 if it is not found.
@@ -66,10 +76,10 @@ static uint16_t find_curg_offset(struct code *code)
                                  &systemstack))
         list_function(code, &systemstack, &listing);
     for (size_t i = listing.count; i-- > 1;) {
-        const struct operation *m = operation_of(&listing.items[i - 1], OPERATION_LOAD);
-        const struct operation *field = operation_of(&listing.items[i], OPERATION_LOAD);
-        if (m && field && m->value == GO_G_M && field->from == m->to)
-            return field->value == (uint16_t)field->value ? (uint16_t)field->value : 0;
+        const struct operation m = access_of(&listing.items[i - 1], OPERATION_LOAD);
+        const struct operation field = access_of(&listing.items[i], OPERATION_LOAD);
+        if (m.from != REGISTER_NONE && m.value == GO_G_M && field.from == m.to)
+            return field.value == (uint16_t)field.value ? (uint16_t)field.value : 0;
     }
     return 0;
 }
@@ -78,9 +88,9 @@ static uint16_t find_curg_offset(struct code *code)
 static int32_t find_link_offset(const struct listing *morestack)
 {
     vector_each(instruction, morestack) {
-        const struct operation *store = operation_of(instruction, OPERATION_STORE);
-        if (store && store->from == ARM64_G && store->other == MORESTACK_LINK)
-            return (int32_t)(store->value - GO_G_SCHED);
+        const struct operation store = access_of(instruction, OPERATION_STORE);
+        if (store.from == ARM64_G && store.other == MORESTACK_LINK)
+            return (int32_t)(store.value - GO_G_SCHED);
     }
     return 0;
 }
@@ -187,23 +197,21 @@ static void learn_departure(const struct switcher *switcher)
 }
 
 // asmcgocall, when it is on the system stack already, only aligns it and keeps the old stack
-// pointer in a slot, which `reload` reads. Until that is stored it is in a register.
+// pointer in a slot of its frame. Until that is stored it is in a register.
 static void learn_realigned(const struct switcher *switcher, size_t first, size_t last,
-                            const struct operation *reload)
+                            int64_t slot)
 {
     const struct arch *arch = switcher->code->arch;
     for (size_t stored = first; stored <= last; stored++) {
-        const struct operation *store =
-            operation_of(&switcher->listing.items[stored], OPERATION_STORE);
-        if (!store || store->from != arch->sp || store->value != reload->value ||
-            store->other >= arch->pc)
+        const struct operation store = access_of(&switcher->listing.items[stored], OPERATION_STORE);
+        if (store.from != arch->sp || store.value != slot || store.other >= arch->pc)
             continue;
         for (size_t i = first; i <= last; i++) {
             struct rule rule = rule_at_home(switcher, frame_size_at(switcher, i));
             if (i <= stored)
-                rule.cfa.base = store->other;
+                rule.cfa.base = store.other;
             else
-                rule.cfa = (struct cfa){CFA_DEREF, arch->sp, .offset = (int32_t)store->value,
+                rule.cfa = (struct cfa){CFA_DEREF, arch->sp, .offset = (int32_t)store.value,
                                         .addend = rule.cfa.offset};
             learn_at(switcher, i, rule);
         }
@@ -214,10 +222,9 @@ static void learn_realigned(const struct switcher *switcher, size_t first, size_
 // The instructions that run on the other stack; the last of them moves back.
 static void learn_away(const struct switcher *switcher, size_t first, size_t last)
 {
-    const struct operation *reload =
-        operation_of(&switcher->listing.items[last - 1], OPERATION_LOAD);
-    if (reload && reload->from == switcher->code->arch->sp) {
-        learn_realigned(switcher, first, last, reload);
+    const struct operation reload = access_of(&switcher->listing.items[last - 1], OPERATION_LOAD);
+    if (reload.from == switcher->code->arch->sp) {
+        learn_realigned(switcher, first, last, reload.value);
         return;
     }
     const enum go_action action = switcher->role == ROLE_CALLBACK ? GO_TO_SYSTEM : GO_TO_GOROUTINE;

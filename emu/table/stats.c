@@ -29,7 +29,7 @@ struct table_stats table_stats(const struct module *module, const struct rows *r
     struct span_iterator iterator = {0};
     for (struct span span; rows_next_span(rows, &iterator, &span);) {
         const struct rule *rule = &rows->rules->rules.items[span.rule];
-        if (rule->kind == RULE_STEP || rule->end == END_COMPLETE) {
+        if (rule->kind == RULE_STEP || rule->kind == RULE_GO || rule->end == END_COMPLETE) {
             const uint64_t bytes = bytes_within(&code, span.range);
             stats.covered_bytes += bytes;
             stats.inferred_bytes += rule->source == SOURCE_CODE ? bytes : 0;

@@ -337,6 +337,15 @@ static bool learn_builtins(struct table *table, struct range gap)
     return true;
 }
 
+// While the kernel runs rt_sigreturn, the program counter is just past the trampoline.
+static void learn_past_trampoline(struct table *table, uint64_t address)
+{
+    const struct rule rule = rule_in_sigreturn(table->module->file->arch);
+    struct range trampoline;
+    if (sigreturn_find_in_module(table->module, address - 1, &trampoline))
+        learned_add(&table->learned, (struct range){address, address + 1}, &rule);
+}
+
 struct error *table_examine(struct table *table, uint64_t address)
 {
     struct range gap;
@@ -348,7 +357,9 @@ struct error *table_examine(struct table *table, uint64_t address)
     if (find_go_function(table, address, &function)) {
         TRY(table_inference(table, &inference));
         go_learn(inference->code, &function, &table->learned);
-    } else if (!is_alignment(table, address, gap)) {
+    } else if (is_alignment(table, address, gap)) {
+        learn_past_trampoline(table, address);
+    } else {
         TRY(table_inference(table, &inference));
         infer_at(inference, address, gap);
     }
@@ -357,18 +368,24 @@ struct error *table_examine(struct table *table, uint64_t address)
     return NULL;
 }
 
+struct error *table_examine_go(struct table *table)
+{
+    for (uint64_t i = 0; table->go && i < table->go->count; i++) {
+        const struct go_function function = gopclntab_function(table->go, i);
+        if (function.range.start < function.range.end && go_needs_code(table->module, &function))
+            TRY(table_examine(table, function.range.start));
+    }
+    return NULL;
+}
+
 struct error *table_examine_all(struct table *table)
 {
     struct inference *inference = NULL;
     OWNED(rule_set) struct rule_set *rules = rule_set_new();
     OWNED(rows) struct rows rows = {.rules = rules};
-    TRY(table_inference(table, &inference));
-    for (uint64_t i = 0; table->go && i < table->go->count; i++) {
-        const struct go_function function = gopclntab_function(table->go, i);
-        if (go_needs_code(table->module, &function))
-            go_learn(inference->code, &function, &table->learned);
-    }
+    TRY(table_examine_go(table));
     table_build_all(table, &rows);
+    TRY(table_inference(table, &inference));
     struct span_iterator iterator = {0};
     for (struct span span; rows_next_span(&rows, &iterator, &span);) {
         if (span.rule == 0 && !learn_builtins(table, span.range))

@@ -34,6 +34,9 @@ void table_build_all(struct table *table, struct rows *rows);
 // needed and cannot be loaded.
 MUST_CHECK struct error *table_examine(struct table *table, uint64_t address);
 
+// The same for the few Go functions whose rules come from their code, and which most stacks cross.
+MUST_CHECK struct error *table_examine_go(struct table *table);
+
 // The same for every function in every gap.
 MUST_CHECK struct error *table_examine_all(struct table *table);
 

@@ -25,9 +25,15 @@ check_names() {
         complain "$id" "corewind differs from the recipe" <"$log"
 }
 
-# gdb_can_check CASE: in musl, gdb finds no CFI and is soon lost.
+# check_traceback CASE: after check_names, for a Go program.
+check_traceback() {
+    python3 "$CORPUS_LIB/check-go.py" "$WORK/$1".{json,output} &>"$WORK/$1.log" ||
+        complain "$1" "corewind differs from Go's traceback" <"$WORK/$1.log"
+}
+
+# gdb_can_check CASE: in musl, gdb finds no CFI and is soon lost. In Go it crosses no switch of stacks.
 gdb_can_check() {
-    [[ ! -v RECIPE[$1.no-gdb] && ${RECIPE[$1.toolchain]} != musl-* ]]
+    [[ ! -v RECIPE[$1.no-gdb] && ${RECIPE[$1.toolchain]} != musl-* ]] && ! recipe_is_go "$1"
 }
 
 # check_python CASE: after check_names.

@@ -10,6 +10,8 @@ sweep_case() {
     # These overwrite their own stacks, or leave code that has rules.
     ! recipe_is_broken "$id" || return 0
     ! recipe_is_python "$id" || return 0 # A script has no main.
+    # These only sleep; the tests sweep a Go program that works.
+    ! recipe_is_go "$id" || return 0
     # These never reach main.
     [[ ${RECIPE[$id.stack]} != 'stack construct ...' ]] || options=(--limit "$SWEEP_LIMIT")
     [[ ${MACHINES[${id%/*}]} == "$(uname -m)" ]] || options+=(--sysroot "$tree")

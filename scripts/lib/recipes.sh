@@ -46,6 +46,11 @@ recipe_is_broken() {
     [[ ${RECIPE[$1.stack]} == *'!'* ]]
 }
 
+# recipe_is_go CASE
+recipe_is_go() {
+    [[ ${RECIPE[$1.toolchain]} == go-* ]]
+}
+
 # recipe_suits CASE TOOLCHAIN: the row can be built with that toolchain in place of its own.
 recipe_suits() {
     local needs=${RECIPE[$1.needs]:-}

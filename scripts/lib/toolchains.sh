@@ -10,6 +10,8 @@
 source "${BASH_SOURCE[0]%/*}/debian.sh"
 # shellcheck source=scripts/lib/toolchain-python.sh
 source "${BASH_SOURCE[0]%/*}/toolchain-python.sh"
+# shellcheck source=scripts/lib/go.sh
+source "${BASH_SOURCE[0]%/*}/go.sh"
 
 declare -A MACHINES=([amd64]=x86_64 [arm64]=aarch64)
 declare -A GLIBC_LOADERS=([amd64]=/lib64/ld-linux-x86-64.so.2 [arm64]=/lib/ld-linux-aarch64.so.1)
@@ -46,6 +48,17 @@ toolchain_musl-dynamic() {
     libc=$(find "$(debian_package "$1" musl)" -type f -name libc.so) &&
         install -D "$libc" "$2$loader" &&
         _toolchain_musl "$1" "$start" -L"${libc%/*}" -Wl,--dynamic-linker="$loader" -o "$3" "${@:4}"
+}
+
+toolchain_go-debian() {
+    require go golang-go
+    go_build go "$1" "${@:3}" && _toolchain_copy_glibc "$1" "$2"
+}
+
+toolchain_go-conda() {
+    local prefix
+    prefix=$(install_new_go) && go_build "$prefix/bin/go" "$1" "${@:3}" &&
+        _toolchain_copy_glibc "$1" "$2"
 }
 
 # _toolchain_musl ARCH START ARGUMENT...: START is the object with _start, if any. Debian's musl-gcc

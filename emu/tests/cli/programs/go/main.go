@@ -1,18 +1,27 @@
-// Goes through each way that Go leaves or bends a stack: once, or with an argument, until killed.
+// Goes through each way that Go leaves or bends a stack: once, or if it is busy, for a few seconds.
+//
+// Single-stepped, it would be preempted faster than it gets on. The tag faketime stops the runtime's
+// clock, and so that.
 package main
 
 import (
-	"os"
 	"runtime"
 	"sync/atomic"
-	"time"
+	_ "unsafe"
 )
+
+// Set it with -ldflags=-X.
+var busy string
 
 var (
 	sink    int
 	garbage []byte
-	spins   int32
 )
+
+// The true clock, from the vDSO.
+//
+//go:linkname now runtime.nanotime1
+func now() int64
 
 // qemu-user shows only the first thread.
 func init() { runtime.LockOSThread() }
@@ -48,17 +57,22 @@ func survive(fault func()) {
 // Only a signal can take the thread from this.
 //
 //go:noinline
-func spin(flag *int32) {
-	for atomic.LoadInt32(flag) == 0 {
-		spins++
+func spin(turn *int32) {
+	for atomic.StoreInt32(turn, 1); atomic.LoadInt32(turn) == 1; {
 	}
 }
 
 //go:noinline
-func preempt() {
-	var flag int32
-	go atomic.StoreInt32(&flag, 1)
-	spin(&flag)
+func getPreempted() {
+	var turn int32
+	runtime.GOMAXPROCS(2)
+	go func() {
+		for atomic.LoadInt32(&turn) == 0 {
+		}
+		runtime.GOMAXPROCS(1) // It stops the world.
+		atomic.StoreInt32(&turn, 2)
+	}()
+	spin(&turn)
 }
 
 //go:noinline
@@ -70,8 +84,8 @@ func onNewStack(depth int) {
 
 //go:noinline
 func work() {
-	sink += time.Now().Nanosecond()
-	garbage = make([]byte, 40000)
+	sink += int(now())
+	garbage = make([]byte, 33000)
 	sink += grow(20) + largeFrame(1)
 	onNewStack(8)
 	runtime.Gosched()
@@ -80,18 +94,16 @@ func work() {
 }
 
 func main() {
-	runtime.GOMAXPROCS(1)
-	if len(os.Args) == 1 {
+	if busy == "" {
 		work()
-		preempt()
+		getPreempted()
 		return
 	}
 	runtime.UnlockOSThread()
-	runtime.GOMAXPROCS(2)
-	for {
+	for round := 0; round < 12000; round++ {
 		work()
-		for i := 0; i < 100; i++ {
-			sink += time.Now().Nanosecond() + grow(i)
+		for depth := 0; depth < 100; depth++ {
+			sink += int(now()) + grow(depth)
 			runtime.Gosched()
 		}
 	}
