@@ -44,9 +44,14 @@ char *format(const char *pattern, ...)
     return FORMATTED(pattern);
 }
 
+// Below this, clearing the memory is cheaper than the system calls and the faults.
+#define SMALLEST_SPARSE 16384
+
 void *sparse_allocate(uint64_t size)
 {
-    void *memory = mmap(NULL, size ? size : 1, PROT_READ | PROT_WRITE,
+    if (size < SMALLEST_SPARSE)
+        return allocate(size, 1);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
         return NULL;
@@ -57,6 +62,8 @@ void *sparse_allocate(uint64_t size)
 
 void sparse_free(void *memory, uint64_t size)
 {
-    if (memory)
-        munmap(memory, size ? size : 1);
+    if (size < SMALLEST_SPARSE)
+        free(memory);
+    else if (memory)
+        munmap(memory, size);
 }

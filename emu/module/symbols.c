@@ -35,7 +35,7 @@ enum table_kind {
 };
 
 // A profile asks for the same few names again and again.
-#define RECENT_NAME_BITS 11
+#define RECENT_NAME_BITS 13
 
 struct recent_name {
     uint64_t address;

@@ -234,7 +234,11 @@ static bool read_from_module(struct snapshot *snapshot, uint64_t address, void *
     // The rest of a file's last page reads as zeros.
     const uint64_t in_file = offset < source->size ? smaller(size, source->size - offset) : 0;
     memset(out, 0, size);
-    return in_file == 0 || !failed(source_read(source, offset, out, in_file));
+    struct reader bytes;
+    if (in_file == 0 || failed(source_view(source, offset, in_file, &bytes)))
+        return in_file == 0;
+    memcpy(out, bytes.bytes, in_file);
+    return true;
 }
 
 static bool read_pages(struct snapshot *snapshot, uint64_t address, uint8_t *out, size_t size,

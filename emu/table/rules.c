@@ -131,7 +131,7 @@ void rule_set_free(struct rule_set *set)
     free(set);
 }
 
-uint32_t rule_set_intern(struct rule_set *set, const struct rule *rule)
+static uint32_t intern(struct rule_set *set, const struct rule *rule)
 {
     uint32_t *slot = find_slot(set, rule);
     if (*slot)
@@ -144,4 +144,19 @@ uint32_t rule_set_intern(struct rule_set *set, const struct rule *rule)
     if (set->rules.count * 4 > set->slot_count)
         resize(set, set->slot_count * 4);
     return index;
+}
+
+// A table has a million rows and a few hundred common rules, which mostly differ in these fields.
+// Hashing a whole rule takes longer than running the instructions that made it.
+uint32_t rule_set_intern(struct rule_set *set, const struct rule *rule)
+{
+    const uint8_t count = rule->saved_count;
+    const struct location *last = &rule->saved[count ? count - 1 : 0];
+    const uint64_t sketch = (uint64_t)(uint32_t)rule->cfa.offset << 32 | (uint64_t)count << 24 |
+                            (uint64_t)rule->saved[count / 2].target << 16 |
+                            (uint64_t)last->target << 8 | (uint8_t)(last->offset + rule->cfa.base);
+    uint32_t *recent = &set->recent[hash_slot(sketch, RECENT_RULE_BITS)];
+    if (!*recent || memcmp(&set->rules.items[*recent], rule, used_size(rule)) != 0)
+        *recent = intern(set, rule);
+    return *recent;
 }

@@ -56,11 +56,14 @@ char *rule_in_words(const struct rule *rule, const struct arch *arch);
 const char *rule_source_name(enum rule_source source);
 const char *reason_name(enum reason reason);
 
+#define RECENT_RULE_BITS 10
+
 // Each distinct rule once, by an index that fits in a row. Rule 0 is RULE_GAP.
 struct rule_set {
     struct VECTOR_OF(struct rule) rules;
     uint32_t *slots; // Open addressing; 0 is free.
     size_t slot_count;
+    uint32_t recent[1 << RECENT_RULE_BITS];
 };
 
 struct rule_set *rule_set_new(void);

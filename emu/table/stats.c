@@ -26,16 +26,26 @@ struct table_stats table_stats(const struct module *module, const struct rows *r
     stats.bytes = stats.rows * sizeof(uint32_t) + stats.rules * sizeof(struct rule) +
                   rows->pages.count * (sizeof(struct page_key) + sizeof(struct page));
 
-    struct span_iterator iterator = {0};
-    for (struct span span; rows_next_span(rows, &iterator, &span);) {
-        const struct rule *rule = &rows->rules->rules.items[span.rule];
-        if (rule->kind == RULE_STEP || rule->kind == RULE_GO || rule->end == END_COMPLETE) {
-            const uint64_t bytes = bytes_within(&code, span.range);
-            stats.covered_bytes += bytes;
-            stats.inferred_bytes += rule->source == SOURCE_CODE ? bytes : 0;
+    // A row that goes on from the last page is no new span.
+    uint32_t last_rule = 0;
+    vector_each(page, &rows->pages) {
+        const uint64_t base = page->number << PAGE_BITS;
+        const bool is_all_code =
+            bytes_within(&code, (struct range){base, base + PAGE_SPAN}) == PAGE_SPAN;
+        const uint32_t *end = rows->packed.items + page->first + page->count;
+        for (const uint32_t *row = end - page->count; row < end; last_rule = row_rule(*row++)) {
+            const struct rule *rule = &rows->rules->rules.items[row_rule(*row)];
+            const struct range range = {base + row_offset(*row),
+                                        base + (row + 1 < end ? row_offset(row[1]) : PAGE_SPAN)};
+            const uint64_t bytes =
+                is_all_code ? range.end - range.start : bytes_within(&code, range);
+            if (rule->kind == RULE_STEP || rule->kind == RULE_GO || rule->end == END_COMPLETE) {
+                stats.covered_bytes += bytes;
+                stats.inferred_bytes += rule->source == SOURCE_CODE ? bytes : 0;
+            }
+            if (rule->end == END_UNSUPPORTED_RULE && row_rule(*row) != last_rule)
+                stats.unsupported[rule->reason]++;
         }
-        if (rule->end == END_UNSUPPORTED_RULE)
-            stats.unsupported[rule->reason]++;
     }
     return stats;
 }

@@ -1,5 +1,5 @@
-// sleepers THREADS DEPTH MAPPINGS: makes that many threads, itself included, that wait at the end of
-// DEPTH calls, and that many more mappings. Then it prints "ready".
+// sleepers THREADS DEPTH MAPPINGS: makes that many threads, itself included, that wait at the end
+// of DEPTH calls, and that many more mappings. Then it prints "ready".
 
 #include <pthread.h>
 #include <stdio.h>
