@@ -71,8 +71,6 @@ static void keep_walk(const struct snapshot *snapshot, const struct thread *thre
     struct range frames = {leaf_sp, leaf_sp};
     bool changes_stack = false;
     vector_each(seen, observations) {
-        if (seen->type == RECORD_READ && seen->read.succeeded && !seen->read.is_for_runtime)
-            keep(pages, seen->read.address, seen->read.address + sizeof seen->read.value);
         if (seen->type == RECORD_RULE)
             changes_stack = seen->rule.kind == RULE_GO ||
                             seen->rule.flags & (RULE_INTERRUPTS | RULE_CHANGES_STACK);
@@ -192,11 +190,21 @@ static void edit_page(void *context, uint64_t address, uint8_t page[MEMORY_PAGE]
     }
 }
 
-static void keep_runtime_reads(const struct observations *observations, struct ranges *bytes)
+// A switch of Go's reads the heap in mid-walk.
+static void keep_reads(const struct observations *observations, struct ranges *pages,
+                       struct ranges *runtime_bytes)
 {
+    bool is_go_switch = false;
     vector_each(seen, observations) {
-        if (seen->type == RECORD_READ && seen->read.succeeded && seen->read.is_for_runtime)
-            ranges_add(bytes, seen->read.address, seen->read.address + sizeof seen->read.value);
+        if (seen->type == RECORD_RULE)
+            is_go_switch = seen->rule.kind == RULE_GO;
+        if (seen->type != RECORD_READ || !seen->read.succeeded)
+            continue;
+        const uint64_t end = seen->read.address + sizeof seen->read.value;
+        if (is_go_switch || seen->read.is_for_runtime)
+            ranges_add(runtime_bytes, seen->read.address, end);
+        else
+            keep(pages, seen->read.address, end);
     }
 }
 
@@ -211,7 +219,7 @@ static struct error *list_pages(struct snapshot *snapshot, struct stacks *stacks
         TRY(keep_generated_code(snapshot, replayer_observations(replayer), &out->pages));
         keep_walk(snapshot, thread, vector_last(stacks), replayer_observations(replayer),
                   &out->pages);
-        keep_runtime_reads(replayer_observations(replayer), &out->runtime_bytes);
+        keep_reads(replayer_observations(replayer), &out->pages, &out->runtime_bytes);
     }
     vector_each(file, &snapshot->files) {
         if (!(*file)->runtime)

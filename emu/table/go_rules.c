@@ -36,6 +36,8 @@ static const struct {
     {"runtime.sigprofNonGoWrapper", ROLE_IRREGULAR, true},
     {"runtime.sigtramp", ROLE_IRREGULAR, true},
     {"sigprofNonGoWrapper", ROLE_IRREGULAR, true},
+    // On arm64 it uses the slot of its return address for a temporary.
+    {"internal/chacha8rand.block", ROLE_IRREGULAR, true},
     // These return twice.
     {"runtime.clone", ROLE_IRREGULAR, true},
     {"syscall.rawVforkSyscall", ROLE_IRREGULAR, true},

@@ -129,16 +129,16 @@ test_a_busy_program_has_complete_stacks() {
 # Only the places that docs/go.md lists may stop. Go takes a million steps to reach main, which is too
 # slow under the sanitizers; there the start has to do.
 test_sweep_finds_no_wrong_step() {
-    build_go debian workload "$WORKLOAD" -cgo -tags=faketime
-    run corewind sweep --json ${COREWIND_SANITIZE:+--limit 150000} -- ./workload
+    need go gcc
+    run "$ROOT/scripts/sweep-go" debian "$ARCH" --json ${COREWIND_SANITIZE:+--limit 150000}
     expect_json '[.wrong, .right > 100000]' '[0,true]'
     [[ ! ${COREWIND_SANITIZE:-} ]] || return 0
-    expect_json '.failures | map("\(.function) \(.unwound[-1] | split(" ")[-1])") | unique[]' \
-        'gogo stack_switch>
-runtime.(*sigctxt).preparePanic stack_switch>
-runtime.cgocallback stack_switch>
-runtime.doSigPreempt stack_switch>
-runtime.morestack runtime_corrupt>'
+    expect_json '.failures | map("\(.function) \(.unwound.end)") | unique[]' \
+        'gogo stack_switch
+runtime.(*sigctxt).preparePanic stack_switch
+runtime.cgocallback stack_switch
+runtime.doSigPreempt stack_switch
+runtime.morestack runtime_corrupt'
 }
 
 run_tests "$@"

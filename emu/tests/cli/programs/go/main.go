@@ -1,7 +1,4 @@
 // Goes through each way that Go leaves or bends a stack: once, or if it is busy, for a few seconds.
-//
-// Single-stepped, it would be preempted faster than it gets on. The tag faketime stops the runtime's
-// clock, and so that.
 package main
 
 import (
