@@ -119,6 +119,8 @@ static bool find_word(struct source *source, struct range range, uint64_t word, 
     return found && !failed(source_view(source, *offset, WORD, &(struct reader){0}));
 }
 
+#define MAX_SEARCHED_BYTES (UINT64_C(1) << 30)
+
 // Steps through the addresses that hold a word.
 struct search {
     const struct elf_file *file;
@@ -127,7 +129,17 @@ struct search {
     uint32_t segment_flags;
     size_t segment;
     uint64_t next_offset;
+    uint64_t searched;
 };
+
+// Segments may share their bytes, so the file's size does not bound a search.
+static bool can_afford(struct search *search, uint64_t size)
+{
+    if (!fits(search->searched, size, MAX_SEARCHED_BYTES))
+        return false;
+    search->searched += size;
+    return true;
+}
 
 static bool search_next(struct search *search, uint64_t *address)
 {
@@ -141,6 +153,7 @@ static bool search_next(struct search *search, uint64_t *address)
         uint64_t offset = 0;
         if (segment->p_type == PT_LOAD && start < end &&
             (segment->p_flags & search->segment_flags) == search->segment_flags &&
+            (search->next_offset || can_afford(search, end - start)) &&
             find_word(file->source, offsets, search->word, &offset)) {
             search->next_offset = offset + WORD;
             *address = offset + shift;
@@ -211,14 +224,11 @@ static struct error *note_go(void *context, struct elf_note *note)
     return NULL;
 }
 
-static bool is_go(const struct elf_file *file)
+static bool is_go(const struct module *module)
 {
-    bool found = elf_file_section(file, ".go.buildinfo") != NULL;
-    vector_each(segment, &file->segments) {
-        if (file->sections.count == 0 && segment->p_type == PT_NOTE)
-            error_free(elf_file_notes(file, segment->p_offset, segment->p_filesz, segment->p_align,
-                                      note_go, &found));
-    }
+    bool found = elf_file_section(module->file, ".go.buildinfo") != NULL;
+    if (module->file->sections.count == 0)
+        module_visit_note_segments(module, note_go, &found);
     return found;
 }
 
@@ -242,8 +252,8 @@ static bool find_table(const struct module *module, struct gopclntab *out)
     const GElf_Shdr *section =
         elf_file_section(file, ".gopclntab") ?: elf_file_section(file, ".data.rel.ro.gopclntab");
     if (!section)
-        return is_go(file) && (search_for_table(module, MAGIC_1_20, out) ||
-                               search_for_table(module, MAGIC_1_18, out));
+        return is_go(module) && (search_for_table(module, MAGIC_1_20, out) ||
+                                 search_for_table(module, MAGIC_1_18, out));
     if (section->sh_type == SHT_NOBITS || !read_table(file, section->sh_addr, out))
         return false;
     // From Go 1.26 the header has 0 there.

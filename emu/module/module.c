@@ -12,7 +12,7 @@
 #define MAX_SEGMENTS 1024
 #define MAX_CODE_BYTES (UINT64_C(4) << 30)
 
-// The build id is among the first notes, and those are small.
+// The notes that say what a module is are among its first, and those are small.
 #define MAX_NOTE_TABLES_SEARCHED 64
 #define MAX_NOTE_TABLE_BYTES (UINT64_C(1) << 20)
 
@@ -20,17 +20,27 @@ static struct error *take_build_id(void *context, struct elf_note *note)
 {
     struct module *module = context;
     if (note->type == NT_GNU_BUILD_ID && strcmp(note->owner, ELF_NOTE_GNU) == 0 &&
-        note->content.size <= MAX_BUILD_ID_SIZE)
+        note->content.size <= MAX_BUILD_ID_SIZE && !module->build_id[0])
         text_hex(note->content.bytes, note->content.size, module->build_id);
     return NULL;
 }
 
-// Notes that cannot be read leave the module without a build id, which is no error.
-static void search_notes(struct module *module, uint64_t offset, uint64_t size, uint64_t alignment)
+// Notes that cannot be read are passed over, which is no error.
+static void visit_table(const struct module *module, uint64_t offset, uint64_t size,
+                        uint64_t alignment, elf_note_visitor *visit, void *context)
 {
-    if (!module->build_id[0])
-        error_free(elf_file_notes(module->file, offset, smaller(size, MAX_NOTE_TABLE_BYTES),
-                                  alignment, take_build_id, module));
+    error_free(elf_file_notes(module->file, offset, smaller(size, MAX_NOTE_TABLE_BYTES), alignment,
+                              visit, context));
+}
+
+void module_visit_note_segments(const struct module *module, elf_note_visitor *visit, void *context)
+{
+    size_t tables = 0;
+    vector_each(segment, &module->file->segments) {
+        if (segment->p_type == PT_NOTE && tables++ < MAX_NOTE_TABLES_SEARCHED)
+            visit_table(module, segment->p_offset, segment->p_filesz, segment->p_align, visit,
+                        context);
+    }
 }
 
 // A debug file's segments may describe the file that it came from, so sections go first.
@@ -38,14 +48,13 @@ static void find_build_id(struct module *module)
 {
     size_t tables = 0;
     vector_each(section, &module->file->sections) {
-        if (section->sh_type == SHT_NOTE && tables++ < MAX_NOTE_TABLES_SEARCHED)
-            search_notes(module, section->sh_offset, section->sh_size, section->sh_addralign);
+        if (section->sh_type == SHT_NOTE && !module->build_id[0] &&
+            tables++ < MAX_NOTE_TABLES_SEARCHED)
+            visit_table(module, section->sh_offset, section->sh_size, section->sh_addralign,
+                        take_build_id, module);
     }
-    tables = 0;
-    vector_each(segment, &module->file->segments) {
-        if (segment->p_type == PT_NOTE && tables++ < MAX_NOTE_TABLES_SEARCHED)
-            search_notes(module, segment->p_offset, segment->p_filesz, segment->p_align);
-    }
+    if (!module->build_id[0])
+        module_visit_note_segments(module, take_build_id, module);
 }
 
 static struct error *check_limits(const struct module *module)

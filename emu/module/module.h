@@ -42,6 +42,10 @@ DEFINE_CLEANUP(module)
 // Whether it holds only what was stripped from another file.
 bool module_is_debug_file(const struct module *module);
 
+// Visits as many of the notes in its segments as can be read quickly.
+void module_visit_note_segments(const struct module *module, elf_note_visitor *visit,
+                                void *context);
+
 // Whether two files are one build: by build id, or without one, by their loadable segments.
 bool module_same_build(const struct module *a, const struct module *b);
 

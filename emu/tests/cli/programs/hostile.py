@@ -126,6 +126,7 @@ KINDS = {
         ET_DYN,
         [segment(PT_LOAD, 1, flags=READ_EXECUTE)]
         + [segment(PT_LOAD, 64 * GIB, address=CODE), segment(PT_NOTE, 64 * GIB)] * 500,
+        struct.pack("<3I4s", 4, 0, 4, b"Go"),
         size=64 * GIB,
     ),
     "case-bytes": lambda out: (out.write(b"{"), out.truncate((256 << 20) + 1)),
