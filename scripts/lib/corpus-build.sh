@@ -2,7 +2,7 @@
 # From recipes to programs and cores. For a case ARCH/NAME, $WORK gets:
 #
 #     ARCH/root/        the guest's files, and so the sysroot
-#     ARCH/NAME.exe     the program as it was linked, before any objcopy
+#     ARCH/NAME.exe     the program as it was linked, before any objcopy; or its interpreter
 #     ARCH/NAME.dumped  the core as the kernel wrote it
 #     ARCH/NAME.output  what the program printed
 #     ARCH/NAME.core    the core for the case; absent if the program misbehaved, as NAME.log tells
@@ -15,7 +15,7 @@ source "$CORPUS_LIB/toolchains.sh"
 
 # build_program CASE [FLAG]...: compiles by a relative path, to keep this machine's paths out.
 build_program() (
-    local id=$1 arch=${1%/*} toolchain=toolchain_${RECIPE[$1.toolchain]} flags library program
+    local id=$1 arch=${1%/*} toolchain=toolchain_${RECIPE[$1.toolchain]} flags library program interpreter
     local tree=${WORK:?}/$arch/root
     declare -F "$toolchain" >/dev/null || die "$id: unknown toolchain ${toolchain#*_}"
     program=$tree$(recipe_path "$id")
@@ -31,7 +31,8 @@ build_program() (
     fi
     "$toolchain" "$arch" "$tree" "$program" "${RECIPE[$id.program]}" "${flags[@]}" "${@:2}" ||
         die "$id: ${RECIPE[$id.program]} does not build"
-    cp "$program" "$WORK/$id.exe"
+    interpreter=$(sed -n '1s/^#!\([^ ]*\).*/\1/p; q' "$program")
+    cp "$tree${interpreter:-${program#"$tree"}}" "$WORK/$id.exe"
     if [[ -v RECIPE[$id.objcopy] ]]; then
         require llvm-objcopy llvm
         read -ra flags <<<"${RECIPE[$id.objcopy]}"

@@ -9,7 +9,7 @@ sweep_case() {
     local id=$1 tree=$WORK/${1%/*}/root options=(--from main --limit "$SWEEP_LIMIT")
     # These overwrite their own stacks, or leave code that has rules.
     ! recipe_is_broken "$id" || return 0
-    ! recipe_is_python "$id" || return 0 # A script has no main.
+    [[ ! ${RECIPE[$id.toolchain]} =~ ^(python|node)$ ]] || return 0 # A script has no main.
     # These only sleep; the tests sweep a Go program that works.
     ! recipe_is_go "$id" || return 0
     # These never reach main.

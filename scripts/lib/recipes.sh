@@ -36,6 +36,11 @@ recipe_path() {
     printf '%b' "${RECIPE[$1.path]:-/corpus/${1#*/}}"
 }
 
+# recipe_is_node CASE
+recipe_is_node() {
+    [[ ${RECIPE[$1.toolchain]} == node ]]
+}
+
 # recipe_is_python CASE
 recipe_is_python() {
     [[ ${RECIPE[$1.toolchain]} == python ]]
