@@ -167,7 +167,8 @@ static bool load_mapping(struct loader *loader, uint64_t address)
     struct runtime *runtime = table ? runtime_of(loader->snapshot, placement.file) : NULL;
     if (description.rule.kind == RULE_GENERATED)
         runtime = runtime_of_anonymous_code(loader->snapshot);
-    mapping.program = runtime_has_frames(runtime) ? (uint16_t)runtime->ops->program : PROGRAM_NONE;
+    mapping.program =
+        runtime && runtime_has_frames(runtime) ? (uint16_t)runtime->ops->program : PROGRAM_NONE;
     loader->stray_count += mapping.first == mapping.last;
     vector_push(&loader->mappings,
                 (struct loaded_mapping){mapping.id, placement.file, placement.bias, table,

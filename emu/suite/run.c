@@ -76,6 +76,19 @@ static struct error *replay_on_engines(struct run *run, const struct run_options
                           unread.count);
 }
 
+// Another tool's case does not list its runtimes. Its source files may be of one that is known
+// here, and yet its process run a version that is not.
+static bool is_of_unknown_version(const struct run *run)
+{
+    if (!run->input->snapshot->shows_runtime_frames || run->input->test_case->runtimes.count)
+        return false;
+    vector_each(file, &run->input->snapshot->files) {
+        if (runtime_has_frames((*file)->runtime))
+            return false;
+    }
+    return true;
+}
+
 static struct error *try_case(const char *path, const struct run_options *options, struct run *run)
 {
     OWNED(test_case) struct test_case *test_case = NULL;
@@ -95,6 +108,14 @@ static struct error *try_case(const char *path, const struct run_options *option
         return NULL;
     }
     TRY(error_wrap(TAKE(error), "%s", path));
+
+    if (is_of_unknown_version(run)) {
+        run->verdict = VERDICT_SKIPPED;
+        strings_cleanup(&run->remarks);
+        vector_push(&run->remarks,
+                    copy_text("it has frames of a runtime whose version corewind does not unwind"));
+        return NULL;
+    }
 
     struct snapshot *snapshot = run->input->snapshot;
     diff_transcripts(&run->input->test_case->expected, &run->actual, &run->stacks, snapshot,

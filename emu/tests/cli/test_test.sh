@@ -107,6 +107,18 @@ test_a_case_with_frames_of_an_unknown_runtime_is_skipped() {
     expect_last_line "0 passed, 0 failed, 1 skipped"
 }
 
+test_so_is_one_that_lists_such_a_runtime_or_runs_an_unknown_version() {
+    local edit
+    for edit in '.runtimes = ["ruby"]' '.threads[0].frames[0] = "main+3 in old.py:12"'; do
+        jq "$edit" "$ROOT/$CHAIN" >case.json
+        run corewind test --store "$ROOT/coredumps/store" case.json
+        expect_last_line "0 passed, 0 failed, 1 skipped"
+    done
+    edit_json case.json '.runtimes = ["python"]'
+    run corewind test --store "$ROOT/coredumps/store" case.json
+    expect_last_line "0 passed, 1 failed, 0 skipped"
+}
+
 # expect_status_with_error NAME STATUS: the case expects that error after its first frame.
 expect_status_with_error() {
     edit_json "$CHAIN" ".threads[0].frames |= [.[0], \"<unwinding aborted due to error $1>\"]"
