@@ -118,7 +118,8 @@ static enum file_state seek(struct snapshot *snapshot, struct mapped_file *file)
 
     OWNED(error) struct error *not_found = ask_finder(snapshot, file, image);
     if (!not_found) {
-        if (!image && !file->build_id)
+        // A profile knows only of a process's code, so it never has the header.
+        if (!image && !file->build_id && !snapshot->is_live)
             vector_push(&snapshot->notes,
                         format("%s has no ELF header page of %s, so the file is taken on trust",
                                snapshot->name, file->path));

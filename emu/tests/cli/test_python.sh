@@ -84,7 +84,8 @@ expect_native_stack() {
     expect_json '.threads[] | [.end, .names[-1], any(.frames[]; test(" in "))]' "[\"$1\",\"_start\",false]"
 }
 
-test_an_unknown_version_gives_the_native_stack_and_one_note() {
+# Makes ./python, which says that it is 3.99.
+make_unknown_version() {
     use_python debian
     "$python" - "$python" >python <<'PYTHON'
 import struct, sys
@@ -92,11 +93,23 @@ image = open(sys.argv[1], "rb").read()
 sys.stdout.buffer.write(image.replace(struct.pack("<Q", sys.hexversion), struct.pack("<Q", 0x036300F0)))
 PYTHON
     chmod +x python
+}
+
+test_an_unknown_version_gives_the_native_stack_and_one_note() {
+    make_unknown_version
     start env PYTHONHOME=/usr ./python -Sc 'import time; print("ready", flush=True); time.sleep(999)'
     run corewind unwind --json --pid "$pid"
     expect_status 0
     expect_native_stack complete
     expect_stderr "corewind: $PWD/python: CPython's frames are left out: version 3.99 is not known"
+}
+
+test_record_gives_that_note_once() {
+    need_kernel
+    make_unknown_version
+    PYTHONHOME=/usr run corewind record -F 999 -- ./python -Sc 'import os; os.fork(); sum(range(9999999))'
+    expect_equal 1 "$(grep -c "version 3.99 is not known" "$STDERR")"
+    expect_not_in "$STDOUT" "<module>"
 }
 
 # A thread has a state for each interpreter, and the key leads to only one.
