@@ -8,8 +8,8 @@ PYTHON_VERSIONS=(3.10 3.11 3.12 3.13)
 
 # install_python VERSION [ARCH]: prints its directory. Without ARCH, it is for this machine.
 install_python() {
-    local -A platforms=([amd64]=linux-64 [arm64]=linux-aarch64) machines=([amd64]=x86_64 [arm64]=aarch64)
-    if [[ ! ${2:-} || ${machines[$2]} == "$(uname -m)" ]]; then
+    local -A platforms=([amd64]=linux-64 [arm64]=linux-aarch64) own=([x86_64]=amd64 [aarch64]=arm64)
+    if [[ ! ${2:-} || $2 == "${own[$(uname -m)]}" ]]; then
         conda_environment "python-$1" "python=$1"
     else
         conda_environment "python-$1-$2" --platform "${platforms[$2]}" "python=$1"

@@ -87,12 +87,12 @@ expect_native_stack() {
 # Makes ./python, which says that it is 3.99.
 make_unknown_version() {
     use_python debian
-    "$python" - "$python" >python <<'PYTHON'
+    "$python" - "$python" >patched <<'PYTHON'
 import struct, sys
 image = open(sys.argv[1], "rb").read()
 sys.stdout.buffer.write(image.replace(struct.pack("<Q", sys.hexversion), struct.pack("<Q", 0x036300F0)))
 PYTHON
-    chmod +x python
+    install patched python
 }
 
 test_an_unknown_version_gives_the_native_stack_and_one_note() {
@@ -209,6 +209,7 @@ test_no_sample_has_a_call_that_the_program_does_not_make() {
     for each in debian 3.10 3.12 3.13; do
         use_python "$each"
         record_python busy.py 0.7
+        # shellcheck disable=SC2016 # It is jq's variable.
         expect_json 'map([.frames[] | select(test("busy.py")) | sub("\\+.*"; "")]) | unique |
             length > 8, map(select(length > 1) | . as $calls | range(length - 1) | $calls[.:. + 2] |
                 select((.[0] | sub("^main$"; "<module>") | sub("_[a-z]*$"; "")) != .[1]))' $'true\n[]'
