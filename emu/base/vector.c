@@ -84,16 +84,6 @@ bool numbers_contain(const struct numbers *numbers, uint64_t number)
     return false;
 }
 
-static int compare_strings(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-void strings_sort(struct strings *strings)
-{
-    vector_sort(strings, compare_strings);
-}
-
 void strings_cleanup(struct strings *strings)
 {
     vector_each(string, strings)

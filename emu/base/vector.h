@@ -64,7 +64,6 @@ bool numbers_contain(const struct numbers *numbers, uint64_t number);
 // Owns its strings.
 struct strings VECTOR_OF(char *);
 
-void strings_sort(struct strings *strings);
 void strings_cleanup(struct strings *strings);
 
 struct buffer VECTOR_OF(uint8_t);

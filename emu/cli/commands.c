@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "suite/case_paths.h"
 #include "suite/shard.h"
 
 #define DEFAULT_CASES "testdata"

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/print.h"
+#include "suite/case_paths.h"
 #include "suite/handover.h"
 
 static struct error *open_bundle(const char *path, const struct options *options,

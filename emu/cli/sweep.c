@@ -9,6 +9,7 @@
 #include "cli/print.h"
 #include "snapshot/core.h"
 #include "suite/capture.h"
+#include "suite/case_paths.h"
 #include "suite/trim_core.h"
 
 #define MAX_INSTRUCTIONS_SHOWN 8

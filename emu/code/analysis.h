@@ -2,10 +2,8 @@
 
 #pragma once
 
+#include "code/function.h"
 #include "code/probe.h"
-
-// How far apart two pieces of one function can be, when only their distance says that they are one.
-#define MAX_HOLE 4096
 
 struct node {
     struct machine *state; // Only where a block starts.

@@ -5,6 +5,9 @@
 #include "code/code.h"
 #include "code/machine.h"
 
+// How far apart two pieces of one function can be, when only their distance says that they are one.
+#define MAX_HOLE 4096
+
 // Past this, a function is not understood.
 #define MAX_FUNCTION_STEPS (UINT64_C(1) << 22)
 

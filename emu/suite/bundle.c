@@ -2,6 +2,7 @@
 
 #include "store/blob.h"
 #include "suite/case.h"
+#include "suite/case_paths.h"
 
 // Of members with one name the last counts, as when tar unpacks them.
 static void index_members(struct bundle *bundle)

@@ -3,6 +3,7 @@
 #include "profile/evidence.h"
 #include "replay/replay.h"
 #include "suite/capture.h"
+#include "suite/case_paths.h"
 #include "table/ends.h"
 
 static bool is_failure(const struct sample *sample)

@@ -1,5 +1,7 @@
 #include "suite/needs.h"
 
+#include "suite/case_paths.h"
+
 void needs_cleanup(struct needs *needs)
 {
     vector_each(need, needs) {

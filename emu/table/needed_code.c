@@ -13,8 +13,6 @@
 // For code that is not understood, and has no symbol to bound it.
 #define CONTEXT_SIZE 256
 
-#define MAX_HOLE 4096
-
 struct collector {
     struct code *code;
     const struct numbers *addresses;
