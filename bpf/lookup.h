@@ -35,7 +35,8 @@ INLINE enum end find_mapping(struct walk *walk, uint64_t address)
 // walk should end in runtime_pending.
 INLINE const void *find_runtime(struct walk *walk)
 {
-    const struct runtime_data *data = bpf_map_lookup_elem(&runtimes, &walk->mapping.id);
+    const uint32_t id = walk->mapping.id; // Linux 6.1 takes no key from a function's argument.
+    const struct runtime_data *data = bpf_map_lookup_elem(&runtimes, &id);
     if (!data)
         request(walk, REQUEST_RUNTIME, walk->mapping.first);
     return data;
