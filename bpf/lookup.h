@@ -117,6 +117,16 @@ FUNCTION enum end prefer_row_returned_to(struct walk *walk, uint64_t return_addr
     return end;
 }
 
+// NULL unless the rule for the frame in hand is worth remembering.
+INLINE struct remembered_rule *slot_for(const struct walk *walk, uint64_t address)
+{
+    if (!config.is_profile || walk->exact || address == walk->mapping.last)
+        return NULL;
+    struct remembered_rules *all = array_element(&remembered, 0);
+    REQUIRE(all, NULL);
+    return &all->slots[address * 0x9e3779b97f4a7c15 >> (64 - REMEMBERED_BITS)];
+}
+
 // Sets walk->rule for the frame in hand, whose address is in walk->mapping.
 INLINE enum end find_rule(struct walk *walk, uint64_t address)
 {
@@ -125,8 +135,16 @@ INLINE enum end find_rule(struct walk *walk, uint64_t address)
         walk->row_address = 0;
         return END_NONE;
     }
-    const enum end end = find_row(walk, address);
-    if (end || walk->exact || !walk->row_ends || address == walk->mapping.last)
-        return end;
-    return prefer_row_returned_to(walk, address + 1);
+    const uint64_t elf_address = address - walk->mapping.bias;
+    struct remembered_rule *slot = slot_for(walk, address);
+    if (slot && slot->elf_address == elf_address && slot->table == walk->mapping.table) {
+        walk->rule = slot->rule;
+        return END_NONE;
+    }
+    TRY(find_row(walk, address));
+    if (!walk->exact && walk->row_ends && address != walk->mapping.last)
+        TRY(prefer_row_returned_to(walk, address + 1));
+    if (slot)
+        *slot = (struct remembered_rule){elf_address, walk->mapping.table, walk->rule};
+    return END_NONE;
 }

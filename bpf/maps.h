@@ -105,6 +105,14 @@ MAP(interpreted,
     __type(value, struct interpreted_trace);
 )
 
+// With config.is_profile.
+MAP(remembered,
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, struct remembered_rules);
+)
+
 // When each kind of message may next be sent, by its hash.
 MAP(deadlines,
     __uint(type, BPF_MAP_TYPE_ARRAY);

@@ -47,6 +47,20 @@ INLINE bool read_process(struct walk *walk, void *out, uint32_t size, uint64_t a
     return !failed;
 }
 
+// A sample's copy of the stack starts at the stack pointer, so a window that starts lower fails.
+INLINE void fill_window(struct walk *walk, uint64_t window_address)
+{
+    uint64_t skipped = config.is_profile ? walk->first_sp - window_address : 0;
+    OPAQUE(skipped);
+    if (skipped >= WINDOW_SIZE)
+        skipped = 0;
+    walk->counts[COUNTER_WINDOW_READS]++;
+    walk->window_address = window_address;
+    const bool is_read = read_process(walk, (uint8_t *)walk->window + skipped,
+                                      (uint32_t)(WINDOW_SIZE - skipped), window_address + skipped);
+    walk->window_first = is_read ? window_address + skipped : UINT64_MAX;
+}
+
 // As read_word, for a word that the window does not hold.
 FUNCTION int fetch_word(struct walk *walk, uint64_t address)
 {
@@ -54,14 +68,11 @@ FUNCTION int fetch_word(struct walk *walk, uint64_t address)
 
     const uint64_t window_address = address & ~(WINDOW_SIZE - 1);
     const bool aligned = address % sizeof(uint64_t) == 0;
-    if (aligned && window_address != walk->window_address) {
-        walk->counts[COUNTER_WINDOW_READS]++;
-        walk->window_address = window_address;
-        walk->window_readable = read_process(walk, walk->window, WINDOW_SIZE, window_address);
-    }
+    if (aligned && window_address != walk->window_address)
+        fill_window(walk, window_address);
 
     bool succeeded = true;
-    if (aligned && walk->window_readable) {
+    if (aligned && address >= walk->window_first) {
         walk->word = walk->window[address / sizeof(uint64_t) % WINDOW_WORDS];
     } else {
         walk->counts[COUNTER_SMALL_READS]++;
@@ -77,7 +88,7 @@ INLINE bool read_word(struct walk *walk, uint64_t address)
 {
     bool succeeded = true;
     if ((address & ~(WINDOW_SIZE - sizeof(uint64_t))) == walk->window_address &&
-        walk->window_readable)
+        address >= walk->window_first)
         walk->word = walk->window[address / sizeof(uint64_t) % WINDOW_WORDS];
     else
         succeeded = fetch_word(walk, address);

@@ -13,11 +13,12 @@
 
 // Fixed when the object is loaded, so the verifier drops the branches not taken.
 struct config {
-    uint8_t replay;    // Start from the `replay` map, not from the perf context.
-    uint8_t explain;   // Send a record for every rule, read and step.
-    uint8_t is_staged; // In replay: find the process's memory through `staged_pages`.
-    uint8_t captures;  // In production: send the registers and memory of a walk that fails.
-    uint8_t unused[2];
+    uint8_t replay;     // Start from the `replay` map, not from the perf context.
+    uint8_t explain;    // Send a record for every rule, read and step.
+    uint8_t is_staged;  // In replay: find the process's memory through `staged_pages`.
+    uint8_t captures;   // In production: send the registers and memory of a walk that fails.
+    uint8_t is_profile; // Remember rules from walk to walk, and read no window below the stack.
+    uint8_t unused;
     uint16_t machine; // The target's EM_*, which the object is built with.
 
     // The rest is for production.

@@ -99,6 +99,8 @@ INLINE void report(struct walk *walk)
     if (!totals || end >= END_COUNT)
         return;
     __sync_fetch_and_add(&totals->ends[end], 1);
-    for (uint32_t i = 0; i < COUNTER_COUNT; i++)
-        __sync_fetch_and_add(&totals->events[i], walk->counts[i]);
+    for (uint32_t i = 0; i < COUNTER_COUNT; i++) {
+        if (walk->counts[i])
+            __sync_fetch_and_add(&totals->events[i], walk->counts[i]);
+    }
 }

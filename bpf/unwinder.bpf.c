@@ -103,6 +103,7 @@ PROGRAM(walk_native)
 {
     struct walk *walk = array_element(&walks, 0);
     REQUIRE(walk, 0);
+    walk->first_sp = walk->registers.value[SP];
     // One turn more than there is room for frames, to tell a full trace from a truncated one.
     struct walk *argument = walk;
     bpf_loop(MAX_FRAMES + 1, unwind_next_frame, &argument, 0);

@@ -42,6 +42,18 @@ struct go_walk {
     uint64_t curg;
 };
 
+// A profile meets the same few hundred return addresses over and over. No table's id is used twice,
+// and a row that has a rule keeps it, so what is remembered never goes stale.
+#define REMEMBERED_BITS 10
+
+struct remembered_rules {
+    struct remembered_rule {
+        uint64_t elf_address;
+        uint32_t table;
+        uint32_t rule;
+    } slots[1 << REMEMBERED_BITS];
+};
+
 struct walk {
     struct registers registers; // Those of the frame in hand.
     uint64_t pac_mask;
@@ -71,7 +83,8 @@ struct walk {
     struct mapping mapping;
     struct recent_page recent_pages[RECENT_PAGES];
     uint64_t window_address;
-    bool window_readable;
+    uint64_t window_first; // The lowest address that it holds; UINT64_MAX if it cannot be read.
+    uint64_t first_sp;
     uint64_t window[WINDOW_WORDS];
 
     uint32_t counts[COUNTER_COUNT];

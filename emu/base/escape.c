@@ -9,12 +9,17 @@ struct escape {
 };
 
 // Names are mostly made of these, which no format minds.
-#define HARMLESS \
-    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_ .,:+-*/()[]{}@$~=?"
+static bool is_harmless(char c)
+{
+    return c >= ' ' && c <= '~' && c != '"' && c != '&' && c != ';' && c != '<' && c != '>' &&
+           c != '\\';
+}
 
 static void append_escaped(struct buffer *out, const char *text, const struct escape *escapes)
 {
-    const size_t harmless = strspn(text, HARMLESS);
+    size_t harmless = 0;
+    while (is_harmless(text[harmless]))
+        harmless++;
     buffer_append(out, text, harmless);
     if (!text[harmless])
         return;

@@ -20,7 +20,8 @@ struct reader {
 
 static inline struct reader reader_of(const void *bytes, uint64_t size, uint64_t origin)
 {
-    return (struct reader){.bytes = bytes, .size = size, .origin = origin};
+    // With a member left out, gcc builds it on the stack, and the copy stalls.
+    return (struct reader){bytes, size, 0, origin, false};
 }
 
 static inline uint64_t reader_left(const struct reader *reader)

@@ -105,7 +105,8 @@ static struct error *run(const struct options *options, enum status *status)
         vector_push(&faults, *address);
     for (size_t i = 0; input->test_case && i < input->test_case->faults.count; i++)
         vector_push(&faults, input->test_case->faults.items[i]);
-    const struct replay_options replay = {options->run.engine, &faults, options->explain};
+    const struct replay_options replay = {options->run.engine, &faults,
+                                          .explain = options->explain};
     OWNED(replayer) struct replayer *replayer = NULL;
     TRY(replayer_new(input->snapshot, &replay, &replayer));
 

@@ -32,15 +32,11 @@ struct native {
 // Helpers take no argument that could say which engine is calling.
 static _Thread_local struct native *running;
 _Thread_local const struct native_array *stub_arrays;
+_Thread_local struct config stub_config;
 
 static struct map *map_of(const void *declaration)
 {
     return running->stubs.maps.items[(const struct native_map *)declaration - running->image->maps];
-}
-
-const struct config *stub_config(void)
-{
-    return &running->config;
 }
 
 void *stub_map_lookup_elem(const void *map, const void *key)
@@ -168,9 +164,11 @@ void native_run_sample(struct engine *engine, struct snapshot *snapshot,
     native->tail_calls = 0;
     running = native;
     stub_arrays = native->arrays.items;
-    const uint64_t started = engine_clock();
+    stub_config = native->config;
+    const bool is_timed = !native->config.is_profile;
+    const uint64_t started = is_timed ? engine_clock() : 0;
     run_programs();
-    engine->cost.nanoseconds = engine_clock() - started;
+    engine->cost.nanoseconds = is_timed ? engine_clock() - started : 0;
     running = NULL;
     stub_engine_drain(&native->stubs, handle, context);
 }

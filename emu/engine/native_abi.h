@@ -28,7 +28,7 @@ struct native_image {
 extern const struct native_image native_image_amd64;
 extern const struct native_image native_image_arm64;
 
-const struct config *stub_config(void);
+extern _Thread_local struct config stub_config;
 
 void *stub_map_lookup_elem(const void *map, const void *key);
 int64_t stub_map_update_elem(const void *map, const void *key, const void *value, uint64_t flags);

@@ -51,7 +51,7 @@ static inline void *inlined_lookup(const void *map, const void *key)
 #define KERNEL_STRUCT
 #define OPAQUE(variable) ((void)0)
 
-#define config (*stub_config())
+#define config stub_config
 
 // libbpf exports functions with some of these names, so the stubs have others.
 #define bpf_map_lookup_elem inlined_lookup

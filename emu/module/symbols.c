@@ -199,7 +199,10 @@ static const char *name_of(const struct symbol_table *table, const struct entry 
 // Lower is better: `pause` before `__libc_pause`, and a function before a label at its start.
 static uint64_t obscurity(const struct entry *entry, const char *name)
 {
-    return (uint64_t)(entry->name & (IS_UNSIZED | IS_LOCAL)) << 32 | strspn(name, "_");
+    uint32_t underscores = 0;
+    while (name[underscores] == '_')
+        underscores++;
+    return (uint64_t)(entry->name & (IS_UNSIZED | IS_LOCAL)) << 32 | underscores;
 }
 
 static bool find_in_table(const struct symbol_table *table, uint64_t address, struct symbol *out)

@@ -22,7 +22,8 @@ struct error *profiler_new(const struct profiler_options *options, struct profil
 {
     OWNED(profiler) struct profiler *profiler = NEW(struct profiler);
     profiler->options = *options;
-    TRY(replayer_for_arch(options->arch, &(struct replay_options){.engine = options->engine},
+    TRY(replayer_for_arch(options->arch,
+                          &(struct replay_options){options->engine, .is_profile = true},
                           &profiler->replayer));
     profiler->processes = processes_new(options->name, options->arch, options->finder);
     *out = TAKE(profiler);

@@ -9,6 +9,17 @@
 
 #define RECENT_BITS 14
 
+#define CALLER_BITS 12
+
+// The label of a return address in a file, which stays the same while its process has that file.
+struct caller {
+    uint64_t process_serial;
+    const struct mapped_file *file;
+    uint64_t elf_address;
+    uint32_t generation;
+    const struct label *label;
+};
+
 struct stack_counts {
     bool with_names;
     struct hash_map labels[LABEL_KINDS]; // By text.
@@ -17,6 +28,8 @@ struct stack_counts {
     // The label last found for a hint, which saves hashing its text. It is only a guess: a name's
     // memory may be freed and used for another.
     const struct label *recent[1 << RECENT_BITS];
+
+    struct caller callers[1 << CALLER_BITS];
 
     struct VECTOR_OF(const struct label *) row;
     struct buffer text;
@@ -76,6 +89,20 @@ static const struct label *user_label(struct stack_counts *counts, const struct 
     return guess_label(counts, LABEL_USER, (const char *)counts->text.items, frame->elf_address);
 }
 
+static const struct label *frame_label(struct stack_counts *counts, const struct sample *sample,
+                                       const struct frame *frame)
+{
+    if (!frame->file || frame->is_exact || frame->interpreted)
+        return user_label(counts, frame);
+    struct caller *caller = &counts->callers[hash_slot(frame->address, CALLER_BITS)];
+    if (caller->elf_address != frame->elf_address || caller->file != frame->file ||
+        caller->process_serial != sample->process_serial ||
+        caller->generation != frame->file->generation)
+        *caller = (struct caller){sample->process_serial, frame->file, frame->elf_address,
+                                  frame->file->generation, user_label(counts, frame)};
+    return caller->label;
+}
+
 static const struct label *kernel_label(struct stack_counts *counts, const struct sample *sample,
                                         size_t index)
 {
@@ -101,7 +128,7 @@ void stack_counts_add(struct stack_counts *counts, const struct sample *sample)
     if (end != END_COMPLETE)
         *next++ = bracketed_label(counts, LABEL_INCOMPLETE, "[incomplete: ", sample_end_name(end));
     for (size_t i = stack->frames.count; i-- > 0;)
-        *next++ = user_label(counts, &stack->frames.items[i]);
+        *next++ = frame_label(counts, sample, &stack->frames.items[i]);
     for (size_t i = sample->kernel_count; i-- > 0;)
         *next++ = kernel_label(counts, sample, i);
 

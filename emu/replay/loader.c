@@ -306,7 +306,8 @@ static struct frame frame_in(const struct loaded_mapping *mapping, const struct 
                           mapping->file,
                           frame->flags & FRAME_EXACT,
                           frame->flags & FRAME_TRAMPOLINE,
-                          .runtime = mapping->runtime};
+                          mapping->runtime,
+                          NULL};
 }
 
 bool loader_read_frame(const struct loader *loader, const struct trace_frame *frame,

@@ -39,7 +39,8 @@ struct error *replayer_for_arch(const struct arch *arch, const struct replay_opt
                                 struct replayer **out)
 {
     OWNED(replayer) struct replayer *replayer = NEW(struct replayer);
-    const struct config config = {.replay = true, .explain = options->explain};
+    const struct config config = {
+        .replay = true, .explain = options->explain, .is_profile = options->is_profile};
     TRY(engine_open(options->engine, arch, &config, &replayer->engine));
     struct engine *engine = replayer->engine;
     TRY(tables_new(engine, &replayer->tables));

@@ -13,6 +13,7 @@ struct replay_options {
     struct engine_choice engine;
     const struct numbers *faults; // Any read that covers one of these addresses fails. May be NULL.
     bool explain;
+    bool is_profile; // Its many walks may gain from each other, so none has a cost of its own.
 };
 
 // The snapshot must outlive the replayer, and any stack that it gives.

@@ -106,6 +106,7 @@ void snapshot_retire_file(struct snapshot *snapshot, struct mapped_file *file)
     file->regions.count = 0;
     file->state = FILE_UNSOUGHT;
     file->is_runtime_sought = false;
+    file->generation++;
 }
 
 void snapshot_add_region(struct snapshot *snapshot, struct range range, uint32_t access,

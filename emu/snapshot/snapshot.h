@@ -43,6 +43,7 @@ struct mapped_file {
     enum file_state state;
     struct module *module;
     char *problem;
+    uint32_t generation; // How often another build has taken its path.
 
     bool is_runtime_sought;
     struct runtime *runtime; // See runtime_of.

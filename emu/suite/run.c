@@ -15,7 +15,7 @@ void list_missing_modules(const struct snapshot *snapshot, struct strings *out)
 static struct error *replay_case(struct run *run, struct engine_choice engine,
                                  struct stacks *stacks, struct numbers *unread)
 {
-    const struct replay_options options = {engine, &run->input->test_case->faults, false};
+    const struct replay_options options = {engine, .faults = &run->input->test_case->faults};
     OWNED(replayer) struct replayer *replayer = NULL;
     TRY(replayer_new(run->input->snapshot, &options, &replayer));
     TRY(replay_all(replayer, stacks));
