@@ -223,8 +223,8 @@ test_stats_count_every_instruction_and_helper_call() {
         printf "%d BPF instructions, %.1f a frame; %d helper calls, %.1f a frame", i, i / f, c, c / f }')"
 
     # Five more instructions for the stack, one of them bpf_loop with nothing to do.
-    build_changed unwinder.bpf.c '    (void)context;' \
-        'asm volatile("r1 = 0; r2 = %0 ll; r3 = 0; r4 = 0; call 181" :: "i"(unwind_next_frame) : "r0", "r1", "r2", "r3", "r4", "r5");'
+    build_changed unwinder.bpf.c '    // One turn more' \
+        'asm volatile("r1 = 0; r2 = %0 ll; r3 = 0; r4 = 0; call 181" :: "i"(unwind_next_frame) : "r0", "r1", "r2", "r3", "r4", "r5"); //'
     expect_equal $((instructions + 5)) "$(cost_of instructions --object unwinder.o "$CHAIN")"
     expect_equal $((calls + 1)) "$(cost_of helper_calls --object unwinder.o "$CHAIN")"
 }
