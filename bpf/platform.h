@@ -39,6 +39,8 @@ char program_license[] SEC("license") = "Dual MIT/GPL";
 // Keeps clang from proving a bound, or checking a copy, where the verifier cannot follow it.
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
+#define ATOMIC_ADD __sync_fetch_and_add
+
 const volatile struct config config = {.machine = TARGET_MACHINE};
 
 #endif

@@ -98,9 +98,9 @@ INLINE void report(struct walk *walk)
     OPAQUE(end);
     if (!totals || end >= END_COUNT)
         return;
-    __sync_fetch_and_add(&totals->ends[end], 1);
+    ATOMIC_ADD(&totals->ends[end], 1);
     for (uint32_t i = 0; i < COUNTER_COUNT; i++) {
         if (walk->counts[i])
-            __sync_fetch_and_add(&totals->events[i], walk->counts[i]);
+            ATOMIC_ADD(&totals->events[i], walk->counts[i]);
     }
 }

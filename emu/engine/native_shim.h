@@ -50,6 +50,7 @@ static inline void *inlined_lookup(const void *map, const void *key)
 #define INLINE static inline
 #define KERNEL_STRUCT
 #define OPAQUE(variable) ((void)0)
+#define ATOMIC_ADD(place, value) (*(place) += (value)) // An engine belongs to one thread.
 
 #define config stub_config
 

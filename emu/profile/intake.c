@@ -10,8 +10,18 @@
 // Small enough to stay in the processor's cache.
 #define PIECE_SIZE (32 * MEMORY_PAGE)
 
+#define SPARE_WINDOWS 16
+
+struct old_window {
+    struct buffer window;
+    uint64_t pinned_until;
+};
+
 void intake_cleanup(struct intake *intake)
 {
+    vector_each(old, &intake->old_windows)
+        vector_cleanup(&old->window);
+    vector_cleanup(&intake->old_windows);
     descriptor_cleanup(&intake->descriptor);
     vector_cleanup(&intake->window);
 }
@@ -21,16 +31,69 @@ static size_t waiting(const struct intake *intake)
     return intake->window.count - intake->start;
 }
 
+void intake_pin(struct intake *intake)
+{
+    intake->pinned_until = intake->age + 2;
+}
+
+// A few windows are kept for reuse, as a new one would have to be faulted in.
+void intake_age(struct intake *intake)
+{
+    intake->age++;
+    size_t kept = 0;
+    intake->old_size = 0;
+    vector_each(old, &intake->old_windows) {
+        if (old->pinned_until <= intake->age && kept >= SPARE_WINDOWS) {
+            vector_cleanup(&old->window);
+            continue;
+        }
+        intake->old_size += old->window.capacity;
+        intake->old_windows.items[kept++] = *old;
+    }
+    intake->old_windows.count = kept;
+}
+
+// Swaps the window for one that is empty and not pinned.
+static void swap_window(struct intake *intake)
+{
+    const struct old_window pinned = {intake->window, intake->pinned_until};
+    intake->pinned_until = 0;
+    for (size_t i = 0; i < smaller(intake->old_windows.count, SPARE_WINDOWS); i++) {
+        struct old_window *old = &intake->old_windows.items[i];
+        if (old->pinned_until <= intake->age) {
+            intake->window = old->window;
+            *old = pinned;
+            return;
+        }
+    }
+    vector_push(&intake->old_windows, pinned);
+    intake->old_size += pinned.window.capacity;
+    intake->window = (struct buffer){0};
+}
+
+// Moves the bytes that are waiting to the start of a window.
+static void start_window(struct intake *intake)
+{
+    const size_t count = waiting(intake);
+    const uint8_t *bytes = count ? intake->window.items + intake->start : NULL;
+    if (intake->pinned_until > intake->age)
+        swap_window(intake);
+    intake->window.count = intake->start = 0;
+    vector_reserve(&intake->window, larger(count, PIECE_SIZE));
+    if (count)
+        memmove(intake->window.items, bytes, count);
+    intake->window.count = count;
+}
+
 static struct error *fill(struct intake *intake, size_t size)
 {
     struct buffer *window = &intake->window;
-    window->count = waiting(intake);
-    if (intake->start)
-        memmove(window->items, window->items + intake->start, window->count);
-    intake->start = 0;
-    while (window->count < size) {
-        vector_reserve(window, PIECE_SIZE);
-        const ssize_t got = read(intake->descriptor, window->items + window->count, PIECE_SIZE);
+    if (!fits(intake->start, size, window->capacity))
+        start_window(intake);
+    while (waiting(intake) < size) {
+        vector_reserve(window, 1);
+        const ssize_t got = read(intake->descriptor, window->items + window->count,
+                                 smaller(window->capacity - window->count, PIECE_SIZE));
         if (got == 0)
             break;
         if (got < 0 && errno != EINTR)
@@ -90,7 +153,7 @@ struct error *intake_make_file(struct intake *intake)
 
 struct error *intake_seek(struct intake *intake, uint64_t position)
 {
-    intake->window.count = intake->start = 0;
+    intake->start = intake->window.count;
     intake->position = position;
     if (position > INT64_MAX || lseek(intake->descriptor, (off_t)position, SEEK_SET) < 0)
         return error_new("no file has the offset 0x%" PRIx64, position);

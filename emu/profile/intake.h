@@ -10,6 +10,12 @@ struct intake {
     uint64_t position; // Of the next byte.
     struct buffer window;
     size_t start; // Of the next byte, in the window.
+
+    // See intake_pin.
+    uint64_t age;
+    uint64_t pinned_until; // The age at which the window may be overwritten.
+    struct VECTOR_OF(struct old_window) old_windows;
+    size_t old_size; // Their memory.
 };
 
 void intake_cleanup(struct intake *intake);
@@ -19,6 +25,11 @@ MUST_CHECK struct error *intake_peek(struct intake *intake, size_t size, struct 
 
 // Steps over bytes. Past the end, the error has the code ENODATA.
 MUST_CHECK struct error *intake_skip(struct intake *intake, uint64_t size);
+
+// Makes the bytes that were last peeked at stay where they are until the intake has aged twice.
+// That saves a reader who must hold them back from copying them.
+void intake_pin(struct intake *intake);
+void intake_age(struct intake *intake);
 
 // Whether it is a regular file, read from its start. Anything else may keep its reader waiting.
 bool intake_is_file(const struct intake *intake);

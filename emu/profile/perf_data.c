@@ -123,22 +123,35 @@ static struct error *deliver(void *context, struct reader record, uint32_t index
     return data->handle(data->context, event);
 }
 
-// Any but a compressed one.
-static struct error *take_record(struct perf_data *data, struct reader record)
+static struct error *end_round(struct perf_data *data)
+{
+    TRY(record_order_end_round(&data->order, deliver, data));
+    intake_age(data->intake);
+    return NULL;
+}
+
+// Any but a compressed one. It is the intake's, or was unpacked.
+static struct error *take_record(struct perf_data *data, struct reader record, bool is_unpacked)
 {
     const uint32_t type = type_of(record);
     if (type == RECORD_FINISHED_ROUND)
-        return record_order_end_round(&data->order, deliver, data);
+        return end_round(data);
     if (type >= FIRST_OF_PERFS_OWN)
         return perf_header_add_record(&data->header, record);
 
     uint32_t index = 0;
     TRY(perf_header_event_of(&data->header, record, &index));
     const uint64_t time = perf_record_stamp(record, &data->header.events.items[index].attr).time;
-    record_order_add(&data->order, time, record, index);
-    if (record_order_round_size(&data->order) < MAX_PERF_ROUND)
+    if (is_unpacked) {
+        record_order_add(&data->order, time, record, index);
+    } else {
+        record_order_borrow(&data->order, time, record, index);
+        intake_pin(data->intake);
+    }
+    if (record_order_round_size(&data->order) < MAX_PERF_ROUND &&
+        data->intake->old_size < 3 * (size_t)MAX_PERF_ROUND)
         return NULL;
-    return record_order_end_round(&data->order, deliver, data);
+    return end_round(data);
 }
 
 // The size of the record that these bytes begin. If its header is not all there, that of a header.
@@ -163,7 +176,7 @@ static struct error *take_unpacked(struct perf_data *data)
         TRY(measure(bytes, &size));
         if (size > reader_left(&bytes))
             break;
-        TRY(take_record(data, read_part(&bytes, size)));
+        TRY(take_record(data, read_part(&bytes, size), true));
     }
     data->unpacked_origin = reader_where(&bytes);
     unpacked->count = reader_left(&bytes);
@@ -213,7 +226,7 @@ static struct error *peek_record(struct perf_data *data, struct reader *out)
         return error_new("record at 0x%" PRIx64 ": it runs past the end of the records", position);
     TRY(intake_peek(data->intake, size, &bytes));
     if (bytes.size == size)
-        *out = bytes;
+        *out = reader_of(bytes.bytes, size, position);
     else
         data->is_cut_off = bytes.size > 0 || end != UINT64_MAX;
     return NULL;
@@ -280,7 +293,7 @@ struct error *perf_data_read(struct perf_data *data, event_handler *handle, void
         if (!record.size)
             break;
         TRY(is_compressed(type_of(record)) ? take_compressed(data, record)
-                                           : take_record(data, record));
+                                           : take_record(data, record, false));
         TRY(step_over(data, record));
     }
     TRY(record_order_drain(&data->order, deliver, data));

@@ -22,15 +22,6 @@ void perf_decoded_cleanup(struct perf_decoded *decoded)
     vector_cleanup(&decoded->kernel);
 }
 
-struct perf_event_header perf_record_header(struct reader *record)
-{
-    struct perf_event_header header;
-    header.type = read_u32(record);
-    header.misc = read_u16(record);
-    header.size = read_u16(record);
-    return header;
-}
-
 void perf_set_register(const struct arch *arch, unsigned number, uint64_t value,
                        struct registers *registers)
 {

@@ -26,7 +26,14 @@ MUST_CHECK struct error *perf_record_decode(struct reader record,
                                             const struct perf_event_attr *attr,
                                             const struct arch *arch, struct perf_decoded *out);
 
-struct perf_event_header perf_record_header(struct reader *record);
+static inline struct perf_event_header perf_record_header(struct reader *record)
+{
+    struct perf_event_header header;
+    header.type = read_u32(record);
+    header.misc = read_u16(record);
+    header.size = read_u16(record);
+    return header;
+}
 
 // What a sample starts with, and any other record ends with. What is not there is 0.
 struct perf_stamp {

@@ -48,11 +48,13 @@ void profiler_apply(struct profiler *profiler, const struct event *event)
 static struct error *unwind(struct profiler *profiler, struct process *process,
                             const struct event *event, bool *ran_out)
 {
+    static const struct thread no_thread;
     const struct snapshot *snapshot = process->snapshot;
     const struct sample_event *sample = &event->sample;
-    profiler->start =
-        (struct start_state){event->pid, event->tid, 0,
-                             snapshot_pac_mask(snapshot, &(struct thread){0}), sample->registers};
+    profiler->start.pid = event->pid;
+    profiler->start.tid = event->tid;
+    profiler->start.pac_mask = snapshot_pac_mask(snapshot, &no_thread);
+    profiler->start.registers = sample->registers;
     const uint64_t sp = sample->registers.value[snapshot->arch->sp];
     profiler->copy = (struct piece){{sp, sp + sample->stack_size}, sample->stack};
     profiler->memory = (struct pieces){&profiler->copy, 1, 1};

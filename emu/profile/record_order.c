@@ -5,7 +5,8 @@
 struct held_record {
     uint64_t time;
     uint64_t origin;
-    size_t offset; // In its round.
+    const uint8_t *borrowed; // NULL if it is copied.
+    size_t offset;           // In its round.
     size_t size;
     uint32_t tag;
     uint8_t round;
@@ -18,19 +19,32 @@ void record_order_cleanup(struct record_order *order)
     vector_cleanup(&order->rounds[1]);
 }
 
-void record_order_add(struct record_order *order, uint64_t time, struct reader record, uint32_t tag)
+static void hold(struct record_order *order, uint64_t time, const struct reader *record,
+                 uint32_t tag, const uint8_t *borrowed)
 {
-    struct buffer *bytes = &order->rounds[order->round];
-    vector_push(&order->held, (struct held_record){time, record.origin, bytes->count, record.size,
+    vector_push(&order->held, (struct held_record){time, record->origin, borrowed,
+                                                   order->rounds[order->round].count, record->size,
                                                    tag, order->round});
-    buffer_append(bytes, record.bytes, record.size);
+    order->round_size += record->size + sizeof *order->held.items;
     order->newest = larger(order->newest, time);
     order->late += time && time < order->released;
 }
 
+void record_order_add(struct record_order *order, uint64_t time, struct reader record, uint32_t tag)
+{
+    hold(order, time, &record, tag, NULL);
+    buffer_append(&order->rounds[order->round], record.bytes, record.size);
+}
+
+void record_order_borrow(struct record_order *order, uint64_t time, struct reader record,
+                         uint32_t tag)
+{
+    hold(order, time, &record, tag, record.bytes);
+}
+
 size_t record_order_round_size(const struct record_order *order)
 {
-    return order->rounds[order->round].count + order->held.count * sizeof *order->held.items;
+    return order->round_size;
 }
 
 struct error *record_order_end_round(struct record_order *order, ordered_handler *handle,
@@ -41,7 +55,7 @@ struct error *record_order_end_round(struct record_order *order, ordered_handler
     struct error *error = NULL;
     for (size_t i = 0; i < ready && !error; i++) {
         const struct held_record *held = &order->held.items[i];
-        const uint8_t *bytes = order->rounds[held->round].items + held->offset;
+        const uint8_t *bytes = held->borrowed ?: order->rounds[held->round].items + held->offset;
         order->released = larger(order->released, held->time);
         error = handle(context, reader_of(bytes, held->size, held->origin), held->tag);
     }
@@ -52,7 +66,7 @@ struct error *record_order_end_round(struct record_order *order, ordered_handler
 
     // That was all of the round before, so its room is free.
     order->round ^= 1;
-    order->rounds[order->round].count = 0;
+    order->rounds[order->round].count = order->round_size = 0;
     order->settled = order->newest;
     return error;
 }
