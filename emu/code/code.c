@@ -28,6 +28,11 @@ void code_free(struct code *code)
     free(code);
 }
 
+bool code_is_absent(const struct code *code, uint64_t address)
+{
+    return failed(elf_file_view(code->module->file, address, 1, &(struct reader){0}));
+}
+
 // As much as there is of the longest instruction.
 static struct reader bytes_at(const struct code *code, uint64_t address)
 {
@@ -36,7 +41,7 @@ static struct reader bytes_at(const struct code *code, uint64_t address)
     struct reader bytes = {0};
     uint64_t size = address < end ? smaller(MAX_INSTRUCTION_SIZE, end - address) : 0;
     while (size > 0 && failed(elf_file_view(code->module->file, address, size, &bytes)))
-        size--;
+        size = code_is_absent(code, address) ? 0 : size - 1;
     return bytes;
 }
 

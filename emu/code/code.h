@@ -31,6 +31,9 @@ DEFINE_CLEANUP(code)
 // until code_forget.
 const struct instruction *code_at(struct code *code, uint64_t address);
 
+// Whether the file lacks the byte there. Unless it was trimmed, it then lacks the rest of the page.
+bool code_is_absent(const struct code *code, uint64_t address);
+
 // The instruction there as assembly. The caller frees it.
 char *code_text(struct code *code, uint64_t address);
 

@@ -87,6 +87,13 @@ static bool starts_with_padding(struct code *code, uint64_t address)
            !code_named_function(code, first, &named);
 }
 
+static uint64_t after_undecodable(const struct code *code, uint64_t address)
+{
+    if (!code->module->file->source->kept.count && code_is_absent(code, address))
+        return address + smaller(MEMORY_PAGE - address % MEMORY_PAGE, UINT64_MAX - address);
+    return address + (code->arch->id == ARCH_ARM64 ? 4 : 1);
+}
+
 // Goes through a range in order. What no function so far has reached may be the next function.
 static void walk(struct inference *inference, struct range range)
 {
@@ -95,7 +102,7 @@ static void walk(struct inference *inference, struct range range)
     for (uint64_t address = range.start; address < range.end;) {
         const struct instruction *decoded = code_at(code, address);
         if (!decoded) {
-            address += code->arch->id == ARCH_ARM64 ? 4 : 1;
+            address = after_undecodable(code, address);
             may_start = false;
             code_forget(code);
             continue;

@@ -128,6 +128,30 @@ static void a_vast_symbol_counts_only_to_the_end_of_its_section(void **state)
     assert_null(learned_find(&learned, IMAGE_END));
 }
 
+static size_t refusals;
+
+static struct error *refuse_code(struct source *source, uint64_t offset, uint64_t size)
+{
+    (void)source;
+    if (offset + size <= IMAGE_TEXT || offset >= IMAGE_END)
+        return NULL;
+    refusals++;
+    return error_coded(ENODATA, "not in the core");
+}
+
+static void code_that_a_core_lacks_is_not_asked_for_byte_by_byte(void **state)
+{
+    (void)state;
+    OWNED(module) struct module *module = image_open(image_build(&(struct image_spec){0}));
+    struct source *source = module->file->source;
+    static struct source_ops ops;
+    ops = (struct source_ops){.fill = refuse_code, .release = source->ops->release};
+    source->ops = &ops;
+    OWNED(table) struct table *table = table_new(module);
+    assert_ok(table_examine(table, IMAGE_END - 1));
+    assert_in_range(refusals, 1, 100 * (IMAGE_END - IMAGE_TEXT) / MEMORY_PAGE);
+}
+
 static void pages_equal_the_whole_table_after_random_damage(void **state)
 {
     (void)state;
@@ -177,6 +201,7 @@ int main(void)
         cmocka_unit_test(an_index_entry_that_leads_to_another_fde_is_damage),
         cmocka_unit_test(a_gap_says_whether_data_is_damaged_or_absent),
         cmocka_unit_test(a_vast_symbol_counts_only_to_the_end_of_its_section),
+        cmocka_unit_test(code_that_a_core_lacks_is_not_asked_for_byte_by_byte),
         cmocka_unit_test(pages_equal_the_whole_table_after_random_damage),
         cmocka_unit_test(pages_equal_the_whole_table_of_the_c_library),
         cmocka_unit_test(a_full_rule_set_answers_with_an_unsupported_rule),
