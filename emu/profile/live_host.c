@@ -163,7 +163,15 @@ static void take_capture(struct live_host *host, struct walked *walked)
             (struct piece){{page->address, page->address + sizeof page->bytes}, page->bytes});
 }
 
-// A stack that is deeper than its copy stays as the kernel left it.
+// A copy has no generated code, so that is read from the process, which may have exited since.
+static bool has_run_out_of_evidence(struct snapshot *snapshot, const struct stack *stack)
+{
+    return stack->end == END_READ_FAILED ||
+           (stack->end == END_ANONYMOUS_CODE &&
+            !snapshot_read(snapshot, vector_last(&stack->frames)->address, &(uint8_t){0}, 1));
+}
+
+// A stack that its copy cannot finish stays as the kernel left it.
 static struct error *finish_by_replay(struct live_host *host, struct process *process,
                                       struct walked *walked)
 {
@@ -171,7 +179,7 @@ static struct error *finish_by_replay(struct live_host *host, struct process *pr
     TRY(process_replay(process, host->options.replayer, &evidence, &host->replayed));
     if (host->replayed.end == END_RUNTIME_UNREADABLE) // The copy has none of the heap.
         host->replayed.end = END_RUNTIME_PENDING;
-    if (host->replayed.end != END_READ_FAILED) {
+    if (!has_run_out_of_evidence(process->snapshot, &host->replayed)) {
         stack_copy(&walked->stack, &host->replayed);
         host->replayed_count++;
     }

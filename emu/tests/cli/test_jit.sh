@@ -53,6 +53,25 @@ test_nor_does_baseline_javascript() {
     expect_whole_relays
 }
 
+# corewind is stopped from before the loop is compiled until its process has gone.
+test_code_that_is_gone_before_it_is_examined_is_no_failure() {
+    need node
+    need_kernel
+    cat >late.js <<'END'
+setTimeout(() => {
+    process.kill(Number(process.argv[2]), "SIGSTOP");
+    for (let i = 0, sum = 0; i < 2e8; i++) sum += Math.sqrt(i);
+}, 1000);
+END
+    # shellcheck disable=SC2016 # For the inner shell.
+    run corewind record --json --save-failures failures -- \
+        sh -c 'node late.js $PPID; kill -CONT $PPID'
+    expect_status 0
+    expect_json '[.samples[] | select(.frames[0] // "" | startswith("?")) | .end] |
+        [any(. == "rule_pending"), any(. == "anonymous_code")]' '[true,false]'
+    expect_not_in "$STDERR" "saved failures/anonymous_code-_"
+}
+
 start_java() {
     need java javac jcmd
     javac -d . "$PROGRAMS/Relay.java"
