@@ -113,6 +113,14 @@ test_so_it_has_when_corewind_is_in_a_namespace() {
     expect_json "$IN_SPIN | map(.pid, .tid) | unique" "[$(<inner)]"
 }
 
+test_the_proc_of_another_pid_namespace_is_refused() {
+    need_kernel
+    need_pid_namespaces
+    run unshare --pid --fork "$COREWIND" record -- touch ran
+    expect_error "/proc is not mounted for this pid namespace"
+    [[ ! -e ran ]] || fail "the program ran"
+}
+
 # The cgroup is a file mounted in its place, in a mount namespace of the test's own.
 test_the_container_is_the_id_in_the_cgroup() {
     need_kernel
