@@ -26,7 +26,7 @@ INLINE uint64_t staged_address(uint64_t address, uint32_t size)
     const uint64_t page_address = address - offset;
     const struct staged_page *page = bpf_map_lookup_elem((void *)&staged_pages, &page_address);
     if (page)
-        return offset + size <= page->size ? page->copy + offset : 0;
+        return offset >= page->start && offset + size <= page->end ? page->copy + offset : 0;
     struct replay *input = array_element(&replay, 0);
     REQUIRE(input, 0);
     input->misses[input->miss_count++ % MAX_MISSES] = page_address;

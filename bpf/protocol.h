@@ -79,7 +79,8 @@ struct replay {
 // A copy of one page of the snapshot, in the process that the kernel runs the unwinder in.
 struct staged_page {
     uint64_t copy;
-    uint64_t size; // A little more than a page, if a read may run on into the next.
+    uint32_t start; // Of the bytes that are there.
+    uint32_t end;   // A little past the page, if a read may run on into the next.
 };
 
 // An LPM trie compares bytes from the first, so both fields are big-endian.

@@ -64,15 +64,28 @@ static struct error *attempt(struct kernel *kernel, const struct counters *count
 }
 
 // A cut-off core or module can end within a page. Returns how many bytes from the start are there.
-static size_t read_leading_part(struct snapshot *snapshot, uint64_t address, uint8_t *out,
-                                size_t size)
+static uint32_t read_leading_part(struct snapshot *snapshot, uint64_t address, uint8_t *out,
+                                  uint32_t size)
 {
     if (snapshot_read(snapshot, address, out, size))
         return size;
-    size_t present = 0;
+    uint32_t present = 0;
     while (present < size && snapshot_read(snapshot, address + present, out + present, 1))
         present++;
     return present;
+}
+
+// A sample's copy of the stack starts within a page. Returns the page's size if none of it is
+// there.
+static uint32_t find_first_byte(struct snapshot *snapshot, uint64_t page_address)
+{
+    uint8_t byte = 0;
+    uint32_t offset = 0;
+    while (offset < STAGED_PAGE_SIZE && !snapshot_read(snapshot, page_address + offset, &byte, 1))
+        offset += sizeof(uint64_t);
+    while (offset > 0 && snapshot_read(snapshot, page_address + offset - 1, &byte, 1))
+        offset--;
+    return offset;
 }
 
 static struct error *stage(struct kernel *kernel, struct snapshot *snapshot, uint64_t address,
@@ -81,13 +94,15 @@ static struct error *stage(struct kernel *kernel, struct snapshot *snapshot, uin
     if (hash_map_find(&kernel->staged, &address, sizeof address))
         return NULL;
     uint8_t *bytes = hash_map_insert(&kernel->staged, &address, sizeof address);
-    struct staged_page page = {(uintptr_t)bytes,
-                               read_leading_part(snapshot, address, bytes, STAGED_PAGE_SIZE)};
-    if (page.size == 0)
+    const uint32_t start = find_first_byte(snapshot, address);
+    if (start == STAGED_PAGE_SIZE)
         return NULL;
-    if (page.size == STAGED_PAGE_SIZE)
-        page.size += read_leading_part(snapshot, address + STAGED_PAGE_SIZE,
-                                       bytes + STAGED_PAGE_SIZE, sizeof(uint64_t));
+    struct staged_page page = {(uintptr_t)bytes, start,
+                               start + read_leading_part(snapshot, address + start, bytes + start,
+                                                         STAGED_PAGE_SIZE - start)};
+    if (page.end == STAGED_PAGE_SIZE)
+        page.end += read_leading_part(snapshot, address + STAGED_PAGE_SIZE,
+                                      bytes + STAGED_PAGE_SIZE, sizeof(uint64_t));
     if (kernel->ops.update(&kernel->object.engine, &kernel->staged_map, &address, &page) != 0)
         return error_from_errno("cannot stage a page in the kernel engine");
     vector_push(&kernel->staged_keys, address);

@@ -124,6 +124,24 @@ test_another_build_is_refused_and_the_right_one_found() {
     done
 }
 
+# A copy starts within a page, and a short one may end in it too.
+test_every_engine_gives_the_same_samples() {
+    need_kernel
+    build_busy
+    local size engine
+    for size in 64 8192; do
+        record perf.data --call-graph "dwarf,$size" -- ./busy 30
+        corewind samples --json perf.data >native.json
+        for engine in vm kernel; do
+            run corewind samples --json --engine "$engine" perf.data
+            expect_status 0
+            cmp native.json "$STDOUT" || fail "$engine differs on copies of $size bytes"
+        done
+    done
+    run corewind samples --engine kernel perf.data
+    expect_chain
+}
+
 test_a_copy_that_is_too_short_is_its_own_cause() {
     build_busy
     record perf.data -- ./busy 30 2 10000
