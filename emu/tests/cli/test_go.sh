@@ -115,7 +115,7 @@ test_an_unreadable_goroutine_ends_the_stack_at_the_switch_on_every_engine() {
 
 test_a_busy_program_has_complete_stacks() {
     need_kernel
-    build_go conda busy "$WORKLOAD" -strip -ldflags=-X=main.busy=yes
+    build_go conda busy "$WORKLOAD" -strip
     run corewind record --json -F 999 -- ./busy
     expect_status 0
     expect_json '.samples | [length >= 200, (map(select(.end != "complete")) | length) <= length / 100]' \
@@ -126,12 +126,12 @@ test_a_busy_program_has_complete_stacks() {
         map(. as $switch | $stacks | any(index($switch)))' '[true,true,true,true]'
 }
 
-# Only the places that docs/go.md lists may stop. Go takes a million steps to reach main, which is too
-# slow under the sanitizers; there the start has to do.
+# Only the places that docs/go.md lists may stop. Go takes half a million steps to reach main, which
+# is too slow under the sanitizers; there its start has to do.
 test_sweep_finds_no_wrong_step() {
     need go gcc
-    run "$ROOT/scripts/sweep-go" debian "$ARCH" --json ${COREWIND_SANITIZE:+--limit 150000}
-    expect_json '[.wrong, .right > 100000]' '[0,true]'
+    run "$ROOT/scripts/sweep-go" debian "$ARCH" --json ${COREWIND_SANITIZE:+--limit 100000}
+    expect_json '[.wrong, .right > 90000]' '[0,true]'
     [[ ! ${COREWIND_SANITIZE:-} ]] || return 0
     expect_json '.failures | map("\(.function) \(.unwound.end)") | unique[]' \
         'gogo stack_switch

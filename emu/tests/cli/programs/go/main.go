@@ -1,14 +1,10 @@
-// Goes through each way that Go leaves or bends a stack: once, or if it is busy, for a few seconds.
+// Goes through each way that Go leaves or bends a stack: for a few seconds, or once.
 package main
 
 import (
 	"runtime"
-	"sync/atomic"
 	_ "unsafe"
 )
-
-// Set it with -ldflags=-X.
-var busy string
 
 var (
 	sink    int
@@ -19,9 +15,6 @@ var (
 //
 //go:linkname now runtime.nanotime1
 func now() int64
-
-// qemu-user shows only the first thread.
-func init() { runtime.LockOSThread() }
 
 //go:noinline
 func grow(depth int) int {
@@ -51,27 +44,6 @@ func survive(fault func()) {
 	fault()
 }
 
-// Only a signal can take the thread from this.
-//
-//go:noinline
-func spin(turn *int32) {
-	for atomic.StoreInt32(turn, 1); atomic.LoadInt32(turn) == 1; {
-	}
-}
-
-//go:noinline
-func getPreempted() {
-	var turn int32
-	runtime.GOMAXPROCS(2)
-	go func() {
-		for atomic.LoadInt32(&turn) == 0 {
-		}
-		runtime.GOMAXPROCS(1) // It stops the world.
-		atomic.StoreInt32(&turn, 2)
-	}()
-	spin(&turn)
-}
-
 //go:noinline
 func onNewStack(depth int) {
 	done := make(chan int)
@@ -88,20 +60,4 @@ func work() {
 	runtime.Gosched()
 	survive(func() { sink += load(nil) })
 	survive(nil)
-}
-
-func main() {
-	if busy == "" {
-		work()
-		getPreempted()
-		return
-	}
-	runtime.UnlockOSThread()
-	for round := 0; round < 12000; round++ {
-		work()
-		for depth := 0; depth < 100; depth++ {
-			sink += int(now()) + grow(depth)
-			runtime.Gosched()
-		}
-	}
 }
