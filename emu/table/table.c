@@ -357,12 +357,11 @@ struct error *table_examine(struct table *table, uint64_t address)
     if (find_go_function(table, address, &function)) {
         TRY(table_inference(table, &inference));
         go_learn(inference->code, &function, &table->learned);
-    } else if (is_alignment(table, address, gap)) {
-        learn_past_trampoline(table, address);
-    } else {
+    } else if (!is_alignment(table, address, gap)) {
         TRY(table_inference(table, &inference));
         infer_at(inference, address, gap);
     }
+    learn_past_trampoline(table, address);
     const struct rule none = rule_for_gap(table, address);
     learned_add(&table->learned, (struct range){address, address + 1}, &none);
     return NULL;
