@@ -16,8 +16,11 @@ INLINE bool holds_return_address(struct walk *walk, uint64_t address)
         return false;
     const uint64_t candidate = walk->word;
     const struct mapping *mapping = look_up_mapping(walk, candidate);
-    // The host describes all code before a profile starts, but in replay only when it is asked.
-    if (!mapping && config.replay && candidate)
+    // In a profile the host describes code as it is mapped, and is asked only if a call suggests
+    // that it is late. Most words that point into no code are data.
+    if (!mapping && candidate &&
+        (config.replay ||
+         (read_word(walk, candidate - 8) && call_at_end_of(walk->word) != CALL_NONE)))
         walk->trace.end = request(walk, REQUEST_MAPPING, candidate);
     if (!mapping || !mapping->is_code)
         return false;

@@ -25,7 +25,7 @@ static struct error *read_options(const struct options *options, struct recorder
     double seconds = 0;
     if (!read_decimal(options->duration, LONGEST_DURATION, &seconds) ||
         (options->duration && seconds == 0))
-        return usage_error("record", "--duration takes seconds above 0, not '%s'",
+        return usage_error("record", "--duration takes seconds, above 0 and up to 1e9, not '%s'",
                            options->duration);
     if (!read_decimal(options->off_cpu, 1, &out->off_cpu))
         return usage_error("record", "--off-cpu takes a fraction from 0 to 1, not '%s'",

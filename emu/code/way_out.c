@@ -33,6 +33,7 @@ struct search {
     struct hash_map visited;
     struct way_out best;
     bool calls;
+    bool may_return_by_jump;
 };
 
 static const struct value unknown;
@@ -245,12 +246,23 @@ static void make_call(struct search *search, struct path *path)
     clobber(path, (register_bit(arch->pc) - 1) & ~arch->callee_saved & ~register_bit(arch->sp));
 }
 
-static void jump_away(struct search *search, const struct path *path)
+// An interpreter returns by popping its return address and jumping to it. Once that is in a
+// register, the jump looks like any other.
+static void jump_away(struct search *search, const struct path *path, uint8_t through)
 {
+    const struct arch *arch = search->code->arch;
+    const struct value target = operand(path, through);
     note_alive(search);
     note_frame(search, path);
-    if (!path->has_called && !path->moved_frames)
-        offer(search, leave_now(search->code->arch, path, WAY_JUMPS));
+    if (path->has_called || path->moved_frames)
+        return;
+    struct way_out way = leave_now(arch, path, WAY_JUMPS);
+    if (target.kind == VALUE_LOADED && target.base == arch->sp) {
+        way.kind = WAY_RECORD;
+        way.return_address = target;
+    }
+    search->may_return_by_jump |= target.kind == VALUE_SUM;
+    offer(search, way);
 }
 
 // Returns whether the path goes on.
@@ -281,7 +293,7 @@ static bool advance(struct search *search, struct path *path)
     if (instruction.flow != FLOW_JUMP)
         path->address = instruction_end(&instruction);
     if (instruction.flow == FLOW_JUMP && instruction.is_indirect)
-        jump_away(search, path);
+        jump_away(search, path, instruction.through);
     return instruction.flow != FLOW_JUMP || !instruction.is_indirect;
 }
 
@@ -325,6 +337,7 @@ struct way_out find_way_out(const struct generated_code *code, uint64_t pc, bool
         path = search.paths.items[next++];
     }
     search.best.calls = search.calls;
+    search.best.may_return_by_jump = search.may_return_by_jump;
     search.best.is_call_next = is_call_next(code, pc);
     return search.best;
 }

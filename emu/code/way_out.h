@@ -13,7 +13,7 @@ enum way_kind {
     WAY_NONE,   // Every path traps.
     WAY_LOST,   // No path shows anything.
     WAY_JUMPS,  // One jumps to where it cannot be followed, with the frame pointer untouched.
-    WAY_RECORD, // One builds a frame record, or takes it down. Only that is known.
+    WAY_RECORD, // One builds a frame record, or takes it down, or jumps back. No more is known.
     WAY_RETURNS,
 };
 
@@ -22,8 +22,9 @@ struct way_out {
     enum way_kind kind;
     struct value return_address;           // From WAY_JUMPS on.
     struct value registers[MAX_REGISTERS]; // The caller's; likewise.
-    bool is_sp_exact;  // If not, it is right only in lying above the callee's frame.
-    bool has_record;   // The frame pointer is saved beside the return address.
+    bool is_sp_exact;        // If not, it is right only in lying above the callee's frame.
+    bool has_record;         // The frame pointer is saved beside the return address.
+    bool may_return_by_jump; // Some path jumps to what a register holds now.
     bool is_call_next; // A call comes before any branch, and any use of the stack or the frame.
     bool calls;        // Some path makes a call before it builds a frame, so it has one already.
 };

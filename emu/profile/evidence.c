@@ -1,5 +1,6 @@
 #include "profile/evidence.h"
 
+#include "runtime/jit.h"
 #include "snapshot/core.h"
 #include "snapshot/core_writer.h"
 #include "snapshot/files.h"
@@ -81,6 +82,22 @@ static void add_memory(struct picture *picture, const struct piece *piece)
     }
 }
 
+// The walk read only a word of generated code for each frame. Its rules came from much more.
+static struct error *add_generated_code(struct picture *picture, struct snapshot *process,
+                                        const struct stack *stack)
+{
+    OWNED(vector) struct ranges pages = {0};
+    vector_each(frame, &stack->frames) {
+        const struct site_key key = {.is_exact = frame->is_exact, .address = frame->address};
+        if (!frame->file && frame->runtime && frame->runtime->ops == &jit_runtime)
+            TRY(jit_examine(process, &key, &pages, &(struct site_rules){0}));
+    }
+    ranges_normalize(&pages);
+    vector_each(range, &pages)
+        snapshot_read(process, range->start, add_piece(picture, *range), range->end - range->start);
+    return NULL;
+}
+
 // Where the strings of the arguments and the environment start, at the earliest. A copy of a stack
 // that reaches them has passed the auxiliary vector, which AT_RANDOM's bytes follow closely.
 static uint64_t find_strings(const struct piece *stack)
@@ -126,7 +143,8 @@ static struct thread thread_of(const struct start_state *start, const struct arc
     return thread;
 }
 
-struct error *evidence_to_core(const struct evidence *evidence, struct snapshot **out)
+struct error *evidence_to_core(const struct evidence *evidence, const struct stack *stack,
+                               struct snapshot **out)
 {
     struct snapshot *process = evidence->process;
     struct snapshot *snapshot = snapshot_new(process->name, process->arch, process->finder);
@@ -142,6 +160,7 @@ struct error *evidence_to_core(const struct evidence *evidence, struct snapshot 
         add_module(&picture, process, *file);
     vector_each(piece, evidence->memory)
         add_memory(&picture, piece);
+    TRY(add_generated_code(&picture, process, stack));
     buffer_append(&snapshot->auxv, process->auxv.items, process->auxv.count);
     if (snapshot->auxv.count == 0)
         make_auxv(snapshot, evidence->memory);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/protocol.h"
+#include "replay/stack.h"
 #include "snapshot/excerpt.h"
 
 struct evidence {
@@ -11,5 +12,7 @@ struct evidence {
     const struct pieces *memory;
 };
 
-// A core of that one thread, opened. The rest of each page that a piece lies in is zeros.
-MUST_CHECK struct error *evidence_to_core(const struct evidence *evidence, struct snapshot **out);
+// A core of that one thread, whose walk gave `stack`, opened. The rest of each page that a piece
+// lies in is zeros.
+MUST_CHECK struct error *evidence_to_core(const struct evidence *evidence,
+                                          const struct stack *stack, struct snapshot **out);

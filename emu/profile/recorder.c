@@ -116,16 +116,6 @@ static struct error *catch_signals(struct recorder *recorder)
     return wake_on(recorder, recorder->signals, true);
 }
 
-// Otherwise /proc/PID is some other process, whose memory and files would be read.
-static struct error *check_proc_is_ours(void)
-{
-    char link[sizeof "4294967295"] = {0};
-    OWNED(heap) char *pid = format("%d", getpid());
-    return readlink("/proc/self", link, sizeof link - 1) > 0 && strcmp(link, pid) == 0
-               ? NULL
-               : error_new("/proc is not mounted for this pid namespace");
-}
-
 static struct error *load(struct recorder *recorder)
 {
     const struct recorder_options *options = recorder->options;
@@ -138,7 +128,7 @@ static struct error *load(struct recorder *recorder)
         {"staged_pages", 1},
         {0}};
     TRY(kernel_check_privileges());
-    TRY(check_proc_is_ours());
+    TRY(process_check_proc());
     TRY(kernel_object_load(options->object, arch_of_host(), &config, sizes, &recorder->object));
     TRY(tables_new(&recorder->object.engine, &recorder->tables));
     TRY(replayer_for_arch(arch_of_host(), &(struct replay_options){0}, &recorder->replayer));

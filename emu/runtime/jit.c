@@ -203,8 +203,9 @@ struct error *jit_examine(struct snapshot *snapshot, const struct site_key *key,
         TRY(decoder_new(arch, &jit->decoder));
     const struct way_out way = find_way_out(
         &(struct generated_code){arch, jit->decoder, read_code, &reading}, pc, key->is_exact);
-    if (way.kind < WAY_RECORD && !has_prologue_near(&reading, pc) &&
-        !runs_a_generator_of_frame_pointers(snapshot))
+    if (way.kind < WAY_RECORD &&
+        (way.may_return_by_jump ||
+         (!has_prologue_near(&reading, pc) && !runs_a_generator_of_frame_pointers(snapshot))))
         out->chain_rule = stop;
     if (way.kind >= WAY_RECORD)
         use_return(arch, &way, out);

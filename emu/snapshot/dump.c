@@ -110,6 +110,7 @@ static struct error *stop_all(pid_t pid, struct tracees *tracees)
 static struct error *write_core(pid_t pid, struct finder *finder, struct source **core, char **root)
 {
     OWNED(tracees) struct tracees tracees = {0};
+    TRY(process_check_proc());
     TRY(stop_all(pid, &tracees));
 
     OWNED(snapshot) struct snapshot *process = NULL;

@@ -149,8 +149,18 @@ struct error *process_connect(struct snapshot *snapshot, pid_t lwp, struct memor
     return NULL;
 }
 
+struct error *process_check_proc(void)
+{
+    char link[sizeof "4294967295"] = {0};
+    OWNED(heap) char *pid = format("%d", getpid());
+    return readlink("/proc/self", link, sizeof link - 1) > 0 && strcmp(link, pid) == 0
+               ? NULL
+               : error_new("/proc is not mounted for this pid namespace");
+}
+
 struct error *process_open(pid_t lwp, struct finder *finder, struct snapshot **out)
 {
+    TRY(process_check_proc());
     OWNED(heap) char *name = format("process %d", lwp);
     OWNED(snapshot) struct snapshot *snapshot = snapshot_new(name, arch_of_host(), finder);
     snapshot->is_live = true;

@@ -37,3 +37,6 @@ void process_list_children(pid_t lwp, struct numbers *out);
 
 // Sets the snapshot's perf_map_path, which in a container is under another /tmp and another pid.
 void process_find_perf_map(struct snapshot *snapshot, pid_t pid);
+
+// Fails if /proc is that of another pid namespace, where /proc/PID is some other process.
+MUST_CHECK struct error *process_check_proc(void);

@@ -6,12 +6,21 @@
 #include "suite/case_paths.h"
 #include "table/ends.h"
 
+// A recording has none of the generated code, which is no fault of the unwinder's.
+static bool lacks_code(const struct sample *sample)
+{
+    uint8_t byte;
+    return sample->stack->end == END_ANONYMOUS_CODE &&
+           !snapshot_read(sample->evidence->process, vector_last(&sample->stack->frames)->address,
+                          &byte, 1);
+}
+
 static bool is_failure(const struct sample *sample)
 {
     const enum end end = sample->stack->end;
     return sample->stack->frames.count && !sample->copy_ran_out && end != END_COMPLETE &&
            end != END_MISSING_MODULE && end != END_MAPPING_PENDING && end != END_RULE_PENDING &&
-           end != END_RUNTIME_PENDING;
+           end != END_RUNTIME_PENDING && !lacks_code(sample);
 }
 
 static struct error *check_replay(struct snapshot *core, const struct stack *sampled)
@@ -30,7 +39,7 @@ static struct error *save(struct failure_cases *cases, const struct sample *samp
                           const char *where)
 {
     OWNED(snapshot) struct snapshot *core = NULL;
-    TRY(evidence_to_core(sample->evidence, &core));
+    TRY(evidence_to_core(sample->evidence, sample->stack, &core));
     // The evidence has what the unwinder read, which is not enough to name interpreted frames.
     OWNED(stack) struct stack stack = {0};
     stack_copy_native(&stack, sample->stack);

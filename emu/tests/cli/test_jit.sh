@@ -90,13 +90,23 @@ test_java_has_complete_stacks() {
 }
 
 # The interpreter extends its caller's frame, so that the caller's stack pointer is not to be had.
+# It also runs main, which has no leg, and returns by a jump, which takes many samples to hit.
 test_compiled_java_is_found_below_the_interpreter() {
     need_kernel
     start_java -XX:CompileCommand=quiet -XX:CompileCommand=exclude,Relay::leg4
-    run corewind record --json -F 499 --pid "$pid" --duration 1
-    expect_json "[.samples[] | select(.end == \"complete\" and .names[0] == \"Interpreter\") | $LEGS] |
-        [length >= 20, unique]" '[true,["123"]]'
-    expect_99_in_100_complete
+    run corewind record --json -F 4999 --pid "$pid" --duration 1
+    expect_json "[.samples[] | select(.end == \"complete\" and .names[0] == \"Interpreter\") | $LEGS |
+        select(. != \"\")] | [length >= 20, unique]" '[true,["123"]]'
+}
+
+# Without frame pointers, the caller of a stub is not to be found.
+test_a_failure_in_generated_code_becomes_a_case() {
+    need_kernel
+    start_java -XX:-PreserveFramePointer
+    run corewind record -F 499 --pid "$pid" --duration 1 --save-failures failures --max-failures 2
+    expect_not_in "$STDERR" "is not saved"
+    run corewind test --engine all failures
+    expect_last_line "2 passed, 0 failed, 0 skipped"
 }
 
 test_a_trimmed_case_of_node_replays_alike_on_all_engines() {

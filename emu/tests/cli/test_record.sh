@@ -119,6 +119,8 @@ test_the_proc_of_another_pid_namespace_is_refused() {
     run unshare --pid --fork "$COREWIND" record -- touch ran
     expect_error "/proc is not mounted for this pid namespace"
     [[ ! -e ran ]] || fail "the program ran"
+    run unshare --pid --fork "$COREWIND" unwind --pid 2
+    expect_error "/proc is not mounted for this pid namespace"
 }
 
 # The cgroup is a file mounted in its place, in a mount namespace of the test's own.
