@@ -86,9 +86,10 @@ INLINE enum end go_to_saved(struct walk *walk)
     if (!go->curg)
         return END_COMPLETE;
     TRY(read_go_field(walk, go->curg + GO_G_M));
-    if (walk->word != go->m)
-        return walk->word ? END_RUNTIME_CORRUPT : END_COMPLETE;
-    TRY(find_goroutine_sp(walk));
+    const uint64_t its_m = walk->word;
+    TRY(find_goroutine_sp(walk)); // Zeros are no goroutine that has been let go.
+    if (its_m != go->m)
+        return its_m ? END_RUNTIME_CORRUPT : END_COMPLETE;
     walk->registers.value[SP] = go->curg + GO_G_SCHED;
     return END_NONE;
 }

@@ -17,18 +17,18 @@ find_new_go() {
 # flags, -cgo includes its C, and -strip leaves out symbols and DWARF.
 go_build() (
     local -A machines=([amd64]=x86_64 [arm64]=aarch64)
-    local flags=() linker_flags=() cgo=0 flag output
+    local go_flags=() linker_flags=() cgo=0 flag output
     for flag in "${@:5}"; do
         case $flag in
         -cgo) cgo=1 ;;
         -strip) linker_flags+=(-s -w) ;;
         -ldflags=*) linker_flags+=("${flag#*=}") ;;
-        *) flags+=("$flag") ;;
+        *) go_flags+=("$flag") ;;
         esac
     done
     output=$(realpath -m "$3") && cd "$4" || exit
     unset GOROOT GOFLAGS
     GOENV=off GOPROXY=off GOTOOLCHAIN=local GOARCH=$2 CGO_ENABLED=$cgo \
         CC=${machines[$2]}-linux-gnu-gcc "$1" build -trimpath -buildvcs=false \
-        -ldflags="${linker_flags[*]}" "${flags[@]}" -o "$output" .
+        -ldflags="${linker_flags[*]}" "${go_flags[@]}" -o "$output" .
 )

@@ -11,12 +11,13 @@ toolchain_node() {
 
 # _node_copy ARCH TREE PACKAGE: with the libraries and node modules that it depends on.
 _node_copy() {
-    local name
+    local name names
     [[ ! -v seen[$3] ]] || return 0
     seen[$3]=yes
     debian_copy "$@" || return
-    for name in $(grep '^Depends:' "$(debian_package "$1" "$3").control" |
-        grep -oP '[:,] \K(lib|zlib|node-)[^ ,:]+'); do
+    mapfile -t names < <(grep '^Depends:' "$(debian_package "$1" "$3").control" |
+        grep -oP '[:,] \K(lib|zlib|node-)[^ ,:]+')
+    for name in "${names[@]}"; do
         _node_copy "$1" "$2" "$name" || return
     done
 }
