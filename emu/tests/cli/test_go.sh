@@ -130,6 +130,7 @@ test_a_busy_program_has_complete_stacks() {
 # is too slow under the sanitizers; there its start has to do.
 test_sweep_finds_no_wrong_step() {
     need go gcc
+    [[ $ARCH == amd64 ]] || skip "through qemu-user it takes minutes; run scripts/sweep-go"
     run "$ROOT/scripts/sweep-go" debian "$ARCH" --json ${COREWIND_SANITIZE:+--limit 100000}
     expect_json '[.wrong, .right > 90000]' '[0,true]'
     [[ ! ${COREWIND_SANITIZE:-} ]] || return 0

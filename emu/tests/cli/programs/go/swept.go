@@ -20,7 +20,8 @@ func spin(flag *int32) {
 // A timer stands in for the runtime's monitor. It comes again in case it was too early.
 func getPreempted() {
 	var flag, timer int32
-	event := [16]int32{2: int32(syscall.SIGURG)} // A struct sigevent.
+	const forThread = 4 // SIGEV_THREAD_ID, in a struct sigevent.
+	event := [16]int32{2: int32(syscall.SIGURG), forThread, int32(syscall.Gettid())}
 	times := [2]syscall.Timespec{{Sec: 20}, {Nsec: 2e8}}
 	go func() { atomic.StoreInt32(&flag, 1) }()
 	runtime.AllowPreemption()
