@@ -143,7 +143,8 @@ static struct error *decode_and_handle(struct fields fields, sysprof_handler *ha
         break;
     case FRAME_PROCESS:
         event->kind = EVENT_NAME;
-        event->name = name = name_in(read_string(&fields.bytes));
+        name = name_in(read_string(&fields.bytes));
+        event->name = name;
         break;
     case FRAME_FORK:
         event->kind = EVENT_FORK;
