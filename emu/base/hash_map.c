@@ -22,6 +22,11 @@ uint64_t hash_bytes(const void *bytes, size_t size)
     const uint8_t *next = bytes;
     uint64_t hash = size;
     uint64_t word = 0;
+    // Two words at a time, so that one multiplication does not wait for the other.
+    for (uint64_t pair[2]; size >= sizeof pair; size -= sizeof pair, next += sizeof pair) {
+        memcpy(pair, next, sizeof pair);
+        hash = mix(hash, pair[0] + mix(size, pair[1]));
+    }
     for (; size >= sizeof word; size -= sizeof word, next += sizeof word) {
         memcpy(&word, next, sizeof word);
         hash = mix(hash, word);

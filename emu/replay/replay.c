@@ -15,6 +15,7 @@ struct replayer {
     struct counters totals;
     struct engine_cost total_cost;
     bool fault_was_read[MAX_FAULTS];
+    bool is_profile; // Nothing is counted.
 
     // The pass in progress.
     struct loader *loader;
@@ -43,6 +44,7 @@ struct error *replayer_for_arch(const struct arch *arch, const struct replay_opt
         .replay = true, .explain = options->explain, .is_profile = options->is_profile};
     TRY(engine_open(options->engine, arch, &config, &replayer->engine));
     struct engine *engine = replayer->engine;
+    replayer->is_profile = options->is_profile;
     TRY(tables_new(engine, &replayer->tables));
 
     struct engine_map map;
@@ -193,7 +195,8 @@ static void take_record(void *context, const void *record, size_t size)
 
 static struct error *run_pass(struct replayer *replayer)
 {
-    *replayer->counters = (struct counters){0};
+    if (!replayer->is_profile)
+        *replayer->counters = (struct counters){0};
     for (size_t i = 0; i < replayer->input->fault_count; i++)
         replayer->input->faults[i].was_read = false;
     replayer->was_answered = false;
@@ -232,7 +235,8 @@ struct error *replay_from(struct replayer *replayer, struct loader *loader,
     if (out->end == END_NONE || out->end >= END_COUNT)
         return error_new("%s: thread %u: the unwinder gave no finished trace",
                          loader_snapshot(loader)->name, start->tid);
-    count_last_pass(replayer);
+    if (!replayer->is_profile)
+        count_last_pass(replayer);
     return NULL;
 }
 
