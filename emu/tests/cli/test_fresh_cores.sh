@@ -67,7 +67,8 @@ expect_agreement() {
     expect_status 0
     expect_stderr ""
     expect_json '[.threads[].end] | unique[]' complete
-    expect_json '.threads[] | "\(.lwp) \(.frames[])"' "${expected:?}"
+    # eu-stack knows no Python frames; test_python.sh checks those.
+    expect_json '.threads[] | "\(.lwp) \(.frames[] | select(contains(" in ") | not))"' "${expected:?}"
 }
 
 # check_threads WAY FLAG...

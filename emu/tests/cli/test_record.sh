@@ -213,8 +213,9 @@ test_so_it_does_from_a_perf_recording_up_to_a_limit() {
     need perf
     need_kernel
     build busy_with_bad_cfi busy_with_bad_cfi.c -fomit-frame-pointer
-    SECRET=a-very-private-word HOME=$STATE perf record -q --no-bpf-event -e cpu-clock -F 999 \
-        --call-graph dwarf,65528 ./busy_with_bad_cfi 150
+    # The kernel may leave the last page of the stack out of a copy.
+    SECRET=$(printf %-8192s a-very-private-word) HOME=$STATE \
+        perf record -q --no-bpf-event -e cpu-clock -F 999 --call-graph dwarf,65528 ./busy_with_bad_cfi 150
     expect_in perf.data a-very-private-word
     run corewind samples --save-failures failures --max-failures 1 perf.data
     expect_status 0
