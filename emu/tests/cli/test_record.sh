@@ -213,8 +213,8 @@ test_so_it_does_from_a_perf_recording_up_to_a_limit() {
     need perf
     need_kernel
     build busy_with_bad_cfi busy_with_bad_cfi.c -fomit-frame-pointer
-    # The kernel may leave the last page of the stack out of a copy.
-    SECRET=$(printf %-8192s a-very-private-word) HOME=$STATE \
+    # Randomising can leave an untouched page below the environment, where a copy would end.
+    SECRET=a-very-private-word HOME=$STATE setarch --addr-no-randomize \
         perf record -q --no-bpf-event -e cpu-clock -F 999 --call-graph dwarf,65528 ./busy_with_bad_cfi 150
     expect_in perf.data a-very-private-word
     run corewind samples --save-failures failures --max-failures 1 perf.data
