@@ -233,7 +233,7 @@ static struct error *list_pages(struct snapshot *snapshot, struct stacks *stacks
 static struct error *check_size(const struct snapshot *snapshot, const struct ranges *pages)
 {
     const uint64_t size = ranges_size(pages);
-    if (size <= core_file(snapshot)->source->size + MAX_ABSENT_BYTES)
+    if (snapshot->is_live || size <= core_file(snapshot)->source->size + MAX_ABSENT_BYTES)
         return NULL;
     return error_new("%s: its stacks and images span %" PRIu64 " bytes; the limit is 1 GiB more "
                      "than the core has",

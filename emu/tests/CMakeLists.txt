@@ -37,3 +37,10 @@ add_test(NAME corpus COMMAND corewind test ${PROJECT_SOURCE_DIR}/testdata)
 
 set_tests_properties(${names} corpus PROPERTIES TIMEOUT 600 ENVIRONMENT
     "COREWIND=$<TARGET_FILE:corewind>;COREWIND_SANITIZE=${COREWIND_SANITIZE};COREWIND_STORE=;COREWIND_REMOTE=;DEBUGINFOD_URLS=;XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache;ASAN_OPTIONS=exitcode=99;UBSAN_OPTIONS=exitcode=99:print_stacktrace=1")
+
+# These take half a minute or more, so they start first. scripts/test leaves them out of its
+# sanitized run, unless it is asked to be thorough.
+set(long cli/go cli/sweep cli/engines cli/infer cli/samples cli/setbacks cli/entry cli/jit
+    cli/remote_faults cli/python cli/size cli/install cli/fresh_corpus)
+set_tests_properties(${long} PROPERTIES LABELS long COST 10)
+set_tests_properties(cli/go cli/sweep PROPERTIES COST 100)
