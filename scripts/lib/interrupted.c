@@ -1,14 +1,17 @@
-// interrupted SECONDS: reads the clock for that long, 30 frames deep, and prints for how many
-// microseconds it was interrupted, and then how many of processor time it was charged.
+// interrupted SECONDS: reads the clock for that long, 30 frames deep. Prints the microseconds that
+// it lost to interrupts, plus those of processor time that its parent used meanwhile.
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 // In nanoseconds. A longer gap is another process's turn.
 #define SHORTEST_INTERRUPT 1000
 #define LONGEST_INTERRUPT 300000
+
+#define SETTLING_MICROSECONDS 200000 // For a profiler to load its tables.
 
 static int64_t read_clock(clockid_t clock)
 {
@@ -33,7 +36,13 @@ __attribute__((noinline)) static int64_t sum_gaps(int32_t depth, int64_t duratio
 
 int main(int argc, char **argv)
 {
-    const int64_t gaps = sum_gaps(24, argc > 1 ? strtol(argv[1], NULL, 10) * 1000000000 : 0);
-    printf("%" PRId64 " %" PRId64 "\n", gaps / 1000, read_clock(CLOCK_PROCESS_CPUTIME_ID) / 1000);
+    clockid_t parent;
+    if (argc != 2 || clock_getcpuclockid(getppid(), &parent) != 0)
+        return 2;
+    const int64_t duration = strtol(argv[1], NULL, 10) * 1000000000;
+    usleep(duration ? SETTLING_MICROSECONDS : 0);
+    const int64_t before = read_clock(parent);
+    const int64_t gaps = sum_gaps(24, duration);
+    printf("%" PRId64 "\n", (gaps + read_clock(parent) - before) / 1000);
     return 0;
 }
