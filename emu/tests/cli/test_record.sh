@@ -21,9 +21,10 @@ expect_complete_chains() {
         '[true,[["complete",["spin","descend","descend","work","'"$1"'"]]]]'
 }
 
+# The profile starts in the execve that loads the program, when there is no stack yet.
 expect_999_in_1000_complete() {
-    expect_json '.samples | [length >= 500, (map(select(.end != "complete")) | length) <= length / 1000]' \
-        '[true,true]'
+    expect_json '.samples | .[map(.end != "no_user_state") | index(true):] |
+        [length >= 500, (map(select(.end != "complete")) | length) <= length / 1000]' '[true,true]'
 }
 
 test_a_glibc_program_without_frame_pointers_has_complete_stacks() {
@@ -70,6 +71,14 @@ test_exec_and_dlopen_are_followed() {
     expect_json '[.samples[] | select(.names[1] == "descend") |
         [.process, .end, .names[0], (.frames[0] | split("+")[0])]] | unique' \
         '[["run_libraries","complete","spin","first.so"],["run_libraries","complete","whirl","second.so"]]'
+}
+
+# Each image is at the same address, where the last one's registers would find code.
+test_a_sample_between_two_programs_has_no_user_frames() {
+    build exec_again exec_again.c -static -no-pie
+    record -- ./exec_again {1..20}
+    expect_json '[.samples[] | select(.kernel_names | index("load_elf_binary") and index("exit_mmap")) |
+        [.end, .frames]] | [length >= 5, unique]' '[true,[["no_user_state",[]]]]'
 }
 
 test_a_running_process_is_profiled_for_a_time_and_runs_on() {
