@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/print.h"
+#include "snapshot/process.h"
 
 #define ADDRESS_OF(name) &command_##name,
 static const struct command *const commands[] = {COMMANDS(ADDRESS_OF)};
@@ -68,6 +69,22 @@ static void *allocate_json(size_t size)
     return reallocate(NULL, size, 1);
 }
 
+// Cores, modules and recordings are mapped. The fault comes from plain reads of them, never from
+// within the allocator, so the handler may use it.
+static void report_lost_page(int number, siginfo_t *fault, void *context)
+{
+    (void)context;
+    struct snapshot *self = snapshot_new("corewind", arch_of_host(), NULL);
+    const struct region *region = failed(process_read_regions(self, getpid()))
+                                      ? NULL
+                                      : snapshot_region_at(self, (uintptr_t)fault->si_addr);
+    if (fault->si_code == BUS_ADRERR && region && region->file) {
+        print_note("%s: it was cut short while in use, or its disk failed", region->file->path);
+        _exit(STATUS_CANNOT_RUN);
+    }
+    raise(number);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2) {
@@ -76,6 +93,10 @@ int main(int argc, char **argv)
     }
     json_set_alloc_funcs(allocate_json, free);
     signal(SIGXFSZ, SIG_IGN); // Past a file size limit, a write should fail with an error.
+    sigaction(SIGBUS,
+              &(struct sigaction){.sa_sigaction = report_lost_page,
+                                  .sa_flags = (int)(SA_SIGINFO | SA_RESETHAND)},
+              NULL);
 
     enum status status = STATUS_GOOD;
     OWNED(error) struct error *error = dispatch(argc - 1, argv + 1, &status);

@@ -1,6 +1,7 @@
 #include "profile/intake.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +12,9 @@
 #define PIECE_SIZE (32 * MEMORY_PAGE)
 
 #define SPARE_WINDOWS 16
+
+#define RELEASED_AT_ONCE (UINT64_C(2) << 20)
+#define RECORDS_AHEAD 4
 
 struct old_window {
     struct buffer window;
@@ -24,6 +28,8 @@ void intake_cleanup(struct intake *intake)
     vector_cleanup(&intake->old_windows);
     descriptor_cleanup(&intake->descriptor);
     vector_cleanup(&intake->window);
+    if (intake->image)
+        munmap(intake->image, intake->image_size);
 }
 
 static size_t waiting(const struct intake *intake)
@@ -36,10 +42,22 @@ void intake_pin(struct intake *intake)
     intake->pinned_until = intake->age + 2;
 }
 
+// Mapped pages count as this process's memory. Any that is wanted again comes back.
+static void release_behind(struct intake *intake)
+{
+    const uint64_t end = align_down(intake->aged_at, RELEASED_AT_ONCE);
+    if (end > intake->released)
+        madvise(intake->image + intake->released, end - intake->released, MADV_DONTNEED);
+    intake->released = end;
+    intake->aged_at = intake->position;
+}
+
 // A few windows are kept for reuse, as a new one would have to be faulted in.
 void intake_age(struct intake *intake)
 {
     intake->age++;
+    if (intake->image)
+        release_behind(intake);
     size_t kept = 0;
     intake->old_size = 0;
     vector_each(old, &intake->old_windows) {
@@ -103,8 +121,22 @@ static struct error *fill(struct intake *intake, size_t size)
     return NULL;
 }
 
+// Records are mostly of one size, and each header is a cache miss that would wait for the last.
+static struct reader peek_mapped(const struct intake *intake, size_t size)
+{
+    const uint64_t left = intake->image_size - intake->position;
+    const uint8_t *next = intake->image + intake->position;
+    if (size < left / RECORDS_AHEAD)
+        __builtin_prefetch(next + RECORDS_AHEAD * size);
+    return reader_of(left ? next : NULL, smaller(size, left), intake->position);
+}
+
 struct error *intake_peek(struct intake *intake, size_t size, struct reader *out)
 {
+    if (intake->image) {
+        *out = peek_mapped(intake, size);
+        return NULL;
+    }
     if (waiting(intake) < size)
         TRY(fill(intake, size));
     size = smaller(size, waiting(intake));
@@ -131,6 +163,17 @@ bool intake_is_file(const struct intake *intake)
     struct stat status;
     return fstat(intake->descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
            (uint64_t)lseek(intake->descriptor, 0, SEEK_CUR) == intake->position + waiting(intake);
+}
+
+void intake_map(struct intake *intake)
+{
+    struct stat status;
+    if (!intake_is_file(intake) || fstat(intake->descriptor, &status) != 0 ||
+        (uint64_t)status.st_size <= intake->position)
+        return;
+    void *image = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, intake->descriptor, 0);
+    intake->image = image == MAP_FAILED ? NULL : image;
+    intake->image_size = (uint64_t)status.st_size;
 }
 
 struct error *intake_make_file(struct intake *intake)

@@ -16,6 +16,12 @@ struct intake {
     uint64_t pinned_until; // The age at which the window may be overwritten.
     struct VECTOR_OF(struct old_window) old_windows;
     size_t old_size; // Their memory.
+
+    // See intake_map.
+    uint8_t *image;
+    uint64_t image_size;
+    uint64_t aged_at;  // The position when it last aged.
+    uint64_t released; // No page before this is held.
 };
 
 void intake_cleanup(struct intake *intake);
@@ -39,3 +45,7 @@ MUST_CHECK struct error *intake_make_file(struct intake *intake);
 
 // For a file only. The position may be past the end.
 MUST_CHECK struct error *intake_seek(struct intake *intake, uint64_t position);
+
+// From here on, takes the bytes from a mapping, if it is a file that can be mapped. That saves
+// copying those that nobody looks at. It must then age as it goes, and cannot seek.
+void intake_map(struct intake *intake);

@@ -252,6 +252,7 @@ struct error *perf_data_open(struct intake *intake, struct perf_data **out)
     OWNED(perf_data) struct perf_data *data = NEW(struct perf_data);
     data->intake = intake;
     TRY(perf_header_read(intake, &data->header));
+    intake_map(intake);
     for (;;) {
         struct reader record;
         TRY(peek_record(data, &record));

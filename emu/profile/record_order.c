@@ -2,6 +2,9 @@
 
 #include "base/range.h"
 
+#define CACHE_LINE 64
+#define PREFETCHED 1280
+
 struct held_record {
     uint64_t time;
     uint64_t origin;
@@ -47,6 +50,17 @@ size_t record_order_round_size(const struct record_order *order)
     return order->round_size;
 }
 
+// Borrowed bytes may not have been read yet. A sample's walk needs its start, and the size at its
+// end. gcc drops the call to a function that only prefetches, unless it is inlined.
+static inline __attribute__((always_inline)) void prefetch(const struct held_record *held)
+{
+    if (!held->borrowed)
+        return;
+    for (size_t at = 0; at < smaller(held->size, PREFETCHED); at += CACHE_LINE)
+        __builtin_prefetch(held->borrowed + at, 0, 2);
+    __builtin_prefetch(held->borrowed + held->size - 1, 0, 2);
+}
+
 struct error *record_order_end_round(struct record_order *order, ordered_handler *handle,
                                      void *context)
 {
@@ -56,6 +70,8 @@ struct error *record_order_end_round(struct record_order *order, ordered_handler
     for (size_t i = 0; i < ready && !error; i++) {
         const struct held_record *held = &order->held.items[i];
         const uint8_t *bytes = held->borrowed ?: order->rounds[held->round].items + held->offset;
+        if (i + 1 < ready)
+            prefetch(held + 1);
         order->released = larger(order->released, held->time);
         error = handle(context, reader_of(bytes, held->size, held->origin), held->tag);
     }

@@ -167,6 +167,16 @@ test_a_recording_that_is_cut_off_or_unfinished_gives_what_it_has() {
     expect_in "$STDERR" "half.data: perf did not finish it"
 }
 
+# The pipe is full, and corewind waits, long before the last sample.
+test_a_recording_that_shrinks_while_it_is_read_is_named() {
+    build_busy
+    record perf.data -- ./busy 500
+    # shellcheck disable=SC2016 # For the inner shell.
+    run bash -o pipefail -c '"$0" samples --json perf.data | { read -r && : >perf.data && cat; }' \
+        "$COREWIND"
+    expect_error "perf.data: it was cut short while in use"
+}
+
 test_bad_input_is_named_and_spares_the_output() {
     echo before >out
     record perf.data --call-graph fp -- true
