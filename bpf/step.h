@@ -138,8 +138,40 @@ INLINE enum end restore_caller(struct walk *walk, const struct rule *rule)
     return made_progress(walk, rule, callee_sp, callee_pc) ? END_NONE : END_STACK_LOOP;
 }
 
+// Nearly all frames take this short way to what restore_caller would do. walk->cfa is set, and lies
+// above the stack pointer.
+INLINE enum end restore_plain_caller(struct walk *walk, const struct rule *rule)
+{
+    const uint64_t cfa = walk->cfa;
+    if (!read_word(walk, displace(cfa, rule->return_address.offset)))
+        return END_READ_FAILED;
+    struct registers *registers = &walk->registers;
+    uint64_t listed = 0;
+    for (uint32_t i = 0; i < MAX_SAVED && i < rule->saved_count; i++) {
+        uint64_t target = rule->saved[i].target;
+        OPAQUE(target);
+        if (target >= MAX_REGISTERS)
+            return END_CORRUPT_TABLE;
+        listed |= bit((uint32_t)target);
+        registers->value[target] = displace(cfa, rule->saved[i].offset);
+    }
+    registers->known = (registers->known & CALLEE_SAVED) | listed | bit(SP) | bit(PC);
+    registers->spilled = (registers->spilled & CALLEE_SAVED) | listed;
+    registers->value[SP] = cfa;
+    registers->value[PC] = walk->word & ~walk->pac_mask;
+    walk->exact = false;
+    explain_step(walk);
+    return END_NONE;
+}
+
 INLINE enum end apply_rule(struct walk *walk, const struct rule *rule)
 {
+    if (rule->is_plain) {
+        TRY(load_register(walk, rule->cfa.base));
+        walk->cfa = displace(walk->word, rule->cfa.offset);
+        if (walk->cfa > walk->registers.value[SP])
+            return restore_plain_caller(walk, rule);
+    }
     if (rule->kind != RULE_STEP) {
         if (rule->kind != RULE_GO)
             return rule->end != END_NONE && rule->end < END_COUNT ? rule->end : END_CORRUPT_TABLE;

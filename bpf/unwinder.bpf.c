@@ -55,7 +55,7 @@ FUNCTION enum end unwind_frame(struct walk *walk)
 }
 
 // The body of bpf_loop, which stops at 1.
-static long unwind_next_frame(uint32_t iteration, void *argument)
+INLINE long unwind_next_frame(uint32_t iteration, void *argument)
 {
     (void)iteration;
     struct walk *walk = *(struct walk **)argument;

@@ -92,19 +92,6 @@ int64_t stub_tail_call(void *context, const void *map, uint32_t index)
     siglongjmp(running->on_tail_call, 1);
 }
 
-int64_t stub_loop(uint32_t count, long (*body)(uint32_t, void *), void *argument, uint64_t flags)
-{
-    if (flags)
-        return -EINVAL;
-    if (count > MAX_LOOPS)
-        return -E2BIG;
-    for (uint32_t i = 0; i < count; i++) {
-        if (body(i, argument))
-            return i + 1;
-    }
-    return count;
-}
-
 uint64_t stub_get_current_pid_tgid(void)
 {
     const struct thread *thread = running->sample->thread;

@@ -8,6 +8,8 @@
 #include "bpf/protocol.h"
 #include "engine/map_spec.h"
 
+#define MAX_LOOPS (1U << 23) // The kernel's BPF_MAX_LOOPS.
+
 struct native_map {
     void (*describe)(struct map_spec *spec);
 };
@@ -37,7 +39,6 @@ int64_t stub_ringbuf_output(const void *map, const void *record, uint64_t size, 
 int64_t stub_probe_read_user(void *out, uint32_t size, const void *address);
 int64_t stub_probe_read_kernel(void *out, uint32_t size, const void *address);
 int64_t stub_tail_call(void *context, const void *map, uint32_t index);
-int64_t stub_loop(uint32_t count, long (*body)(uint32_t, void *), void *argument, uint64_t flags);
 uint64_t stub_get_current_pid_tgid(void);
 void *stub_get_current_task_btf(void);
 const void *stub_task_pt_regs(const void *task);

@@ -3,6 +3,8 @@
 
 #pragma once
 
+#include <errno.h>
+
 #include "engine/native_abi.h"
 
 #define PASTE_(a, b) a##b
@@ -46,8 +48,23 @@ static inline void *inlined_lookup(const void *map, const void *key)
     return index < array->count ? array->elements + index * array->stride : NULL;
 }
 
+// It inlines a loop too.
+static inline int64_t inlined_loop(uint32_t count, long (*body)(uint32_t, void *), void *argument,
+                                   uint64_t flags)
+{
+    if (flags)
+        return -EINVAL;
+    if (count > MAX_LOOPS)
+        return -E2BIG;
+    for (uint32_t i = 0; i < count; i++) {
+        if (body(i, argument))
+            return i + 1;
+    }
+    return count;
+}
+
 #define FUNCTION static
-#define INLINE static inline
+#define INLINE static inline __attribute__((always_inline))
 #define KERNEL_STRUCT
 #define OPAQUE(variable) ((void)0)
 #define ATOMIC_ADD(place, value) (*(place) += (value)) // An engine belongs to one thread.
@@ -62,7 +79,7 @@ static inline void *inlined_lookup(const void *map, const void *key)
 #define bpf_probe_read_user stub_probe_read_user
 #define bpf_probe_read_kernel stub_probe_read_kernel
 #define bpf_tail_call stub_tail_call
-#define bpf_loop stub_loop
+#define bpf_loop inlined_loop
 #define bpf_get_current_pid_tgid stub_get_current_pid_tgid
 #define bpf_get_current_task_btf stub_get_current_task_btf
 #define bpf_task_pt_regs stub_task_pt_regs

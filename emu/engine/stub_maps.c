@@ -41,8 +41,10 @@ int64_t stub_output(struct map *ring, const void *record, uint64_t size, uint64_
 
 void stub_engine_drain(struct stub_engine *stubs, record_handler *handle, void *context)
 {
-    vector_each(map, &stubs->maps)
-        map_drain(*map, handle, context);
+    vector_each(map, &stubs->maps) {
+        if ((*map)->ring.count)
+            map_drain(*map, handle, context);
+    }
 }
 
 void stub_engine_free_maps(struct stub_engine *stubs)

@@ -4,9 +4,8 @@
 
 #include "engine/engine.h"
 
-// The kernel's MAX_TAIL_CALL_CNT and BPF_MAX_LOOPS.
+// The kernel's MAX_TAIL_CALL_CNT.
 #define MAX_TAIL_CALLS 33
-#define MAX_LOOPS (1U << 23)
 
 // Such an engine embeds this as its first member. A program array holds 1 more than a program's
 // index, or 0 for none.

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "engine/interpreter.h"
 #include "engine/libbpf.h"
+#include "engine/native_abi.h"
 #include "engine/source_line.h"
 #include "engine/stub_maps.h"
 

@@ -130,7 +130,7 @@ static struct error *load(struct recorder *recorder)
     TRY(kernel_check_privileges());
     TRY(process_check_proc());
     TRY(kernel_object_load(options->object, arch_of_host(), &config, sizes, &recorder->object));
-    TRY(tables_new(&recorder->object.engine, &recorder->tables));
+    TRY(tables_new(&recorder->object.engine, arch_of_host(), &recorder->tables));
     TRY(replayer_for_arch(arch_of_host(), &(struct replay_options){0}, &recorder->replayer));
     recorder->processes = processes_new("the process", arch_of_host(), options->finder);
     recorder->kernel_names = kernel_names_new(KALLSYMS_PATH);

@@ -45,7 +45,7 @@ struct error *replayer_for_arch(const struct arch *arch, const struct replay_opt
     TRY(engine_open(options->engine, arch, &config, &replayer->engine));
     struct engine *engine = replayer->engine;
     replayer->is_profile = options->is_profile;
-    TRY(tables_new(engine, &replayer->tables));
+    TRY(tables_new(engine, arch, &replayer->tables));
 
     struct engine_map map;
     TRY(engine->ops->find_map(engine, "replay", &map));

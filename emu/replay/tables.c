@@ -16,6 +16,7 @@ struct loaded_table {
 
 struct tables {
     struct engine *engine;
+    const struct arch *arch;
     struct engine_map pages_map;
     struct engine_map rows_map;
     struct engine_map rules_map;
@@ -31,10 +32,11 @@ struct tables {
     uint32_t last_id;
 };
 
-struct error *tables_new(struct engine *engine, struct tables **out)
+struct error *tables_new(struct engine *engine, const struct arch *arch, struct tables **out)
 {
     OWNED(tables) struct tables *tables = NEW(struct tables);
     tables->engine = engine;
+    tables->arch = arch;
     tables->by_module.value_size = sizeof(struct loaded_table);
     tables->rules = tables->rows.rules = rule_set_new();
     TRY(engine->ops->find_map(engine, "pages", &tables->pages_map));
@@ -137,8 +139,11 @@ static bool load_new_rules(struct tables *tables)
     if (count > tables->rules_map.max_entries)
         return false;
     struct rule *rules = tables->rules_map.elements;
-    for (; tables->rules_loaded < count; tables->rules_loaded++)
-        rules[tables->rules_loaded] = tables->rules->rules.items[tables->rules_loaded];
+    for (; tables->rules_loaded < count; tables->rules_loaded++) {
+        struct rule *rule = &rules[tables->rules_loaded];
+        *rule = tables->rules->rules.items[tables->rules_loaded];
+        rule->is_plain = rule_is_plain(rule, tables->arch);
+    }
     return true;
 }
 

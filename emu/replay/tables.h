@@ -12,7 +12,8 @@ struct tables;
 struct loaded_table;
 
 // The engine must outlive them.
-MUST_CHECK struct error *tables_new(struct engine *engine, struct tables **out);
+MUST_CHECK struct error *tables_new(struct engine *engine, const struct arch *arch,
+                                    struct tables **out);
 
 void tables_free(struct tables *tables);
 DEFINE_CLEANUP(tables)

@@ -89,6 +89,20 @@ void rule_forget(struct rule *rule, uint8_t target)
     rule->saved[--rule->saved_count] = (struct location){0};
 }
 
+static bool is_slot_at_cfa(struct location location)
+{
+    return location.kind == LOCATION_SLOT && location.base == BASE_CFA;
+}
+
+bool rule_is_plain(const struct rule *rule, const struct arch *arch)
+{
+    bool is_plain = rule->kind == RULE_STEP && !rule->flags && rule->cfa.kind == CFA_REGISTER &&
+                    is_slot_at_cfa(rule->return_address);
+    for (size_t i = 0; i < rule->saved_count; i++)
+        is_plain &= is_slot_at_cfa(rule->saved[i]) && rule->saved[i].target != arch->sp;
+    return is_plain;
+}
+
 static size_t used_size(const struct rule *rule)
 {
     return offsetof(struct rule, saved) + rule->saved_count * sizeof *rule->saved;

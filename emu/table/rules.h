@@ -47,6 +47,9 @@ void rule_forget(struct rule *rule, uint8_t target);
 // NULL if the rule does not list the register.
 const struct location *rule_saved(const struct rule *rule, uint8_t target);
 
+// See `is_plain` in struct rule.
+bool rule_is_plain(const struct rule *rule, const struct arch *arch);
+
 // Such as "cfa=rsp+48 ra=[cfa-8] rbp=[cfa-16]". The caller frees it.
 char *rule_text(const struct rule *rule, const struct arch *arch);
 

@@ -48,7 +48,7 @@ static struct host host_for(const struct scenario *scenario, struct config confi
     const enum arch_id arch = host.scene->snapshot->arch->id;
     assert_ok(
         engine_open((struct engine_choice){0}, host.scene->snapshot->arch, &config, &host.engine));
-    assert_ok(tables_new(host.engine, &host.tables));
+    assert_ok(tables_new(host.engine, host.scene->snapshot->arch, &host.tables));
     assert_ok(loader_new(host.tables, host.scene->snapshot, &host.loader));
     host.scene->thread->regset[modes[arch].word] = modes[arch].user;
     host.sample = (struct native_sample){host.scene->thread->regset, host.scene->thread};
@@ -279,6 +279,8 @@ static const struct impossible {
     {"a base beyond the registers is corrupt", {RULE_STEP, .cfa = {CFA_REGISTER, MAX_REGISTERS}}},
     {"a target beyond the registers is corrupt",
      {SOUND_STEP, .saved_count = 1, .saved = {{MAX_REGISTERS}}}},
+    {"so it is in a plain rule",
+     {SOUND_STEP, .is_plain = true, .saved_count = 1, .saved = {{MAX_REGISTERS}}}},
 };
 
 static void is_a_corrupt_table(void **state)
