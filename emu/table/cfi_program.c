@@ -9,20 +9,6 @@
 #define OPERAND_MASK 0x3f
 #define DW_CFA_AARCH64_NEGATE_RA_STATE_WITH_PC 0x2c
 
-// One row of DWARF's table, kept as the rule that it will become.
-struct state {
-    struct rule rule;
-    // Instructions change these one at a time, and either may be out of a rule's reach meanwhile.
-    uint64_t cfa_register;
-    int64_t cfa_offset;
-    enum {
-        CFA_IS_UNDEFINED,
-        CFA_IS_REGISTER,
-        CFA_IS_EXPRESSION,
-        CFA_IS_UNSUPPORTED_EXPRESSION,
-    } cfa_form;
-};
-
 struct program {
     const struct cfi_section *section;
     const struct arch *arch;
@@ -30,14 +16,15 @@ struct program {
     struct rows *rows;
     uint64_t address;
     uint64_t end;
+    bool is_placed; // An instruction has set the address.
 
-    struct state state;
+    struct cfi_state state;
     struct rule initial; // After the CIE's instructions.
     size_t depth;
-    struct state remembered[MAX_REMEMBERED];
+    struct cfi_state remembered[MAX_REMEMBERED];
 };
 
-static enum reason settle_cfa(struct state *state, const struct arch *arch)
+static enum reason settle_cfa(struct cfi_state *state, const struct arch *arch)
 {
     switch (state->cfa_form) {
     case CFA_IS_UNDEFINED:
@@ -58,6 +45,12 @@ static enum reason settle_cfa(struct state *state, const struct arch *arch)
     return REASON_NONE;
 }
 
+static bool has_plain_cfa(const struct cfi_state *state, const struct arch *arch)
+{
+    return state->cfa_form == CFA_IS_REGISTER && state->cfa_register < arch->pc &&
+           state->cfa_offset == (int32_t)state->cfa_offset;
+}
+
 // A signal frame that finds sp and pc where the kernel puts them has all other registers there too,
 // whether or not it says so.
 static bool describes_sigcontext(const struct rule *rule, const struct arch *arch)
@@ -67,17 +60,12 @@ static bool describes_sigcontext(const struct rule *rule, const struct arch *arc
            memcmp(&rule->return_address, &kernel.return_address, sizeof kernel.return_address) == 0;
 }
 
-// Gives the state to the addresses from here to `address`.
-static void advance_to(struct program *program, uint64_t address)
+static void extend_by_whole_rule(struct program *program, uint64_t end)
 {
-    program->address = address;
-    const uint64_t end = smaller(address, program->end);
-    if (end <= program->rows->cursor)
-        return;
-
     const struct arch *arch = program->arch;
-    struct rule *rule = &program->state.rule;
-    enum reason reason = settle_cfa(&program->state, arch);
+    struct cfi_state *state = &program->state;
+    struct rule *rule = &state->rule;
+    enum reason reason = settle_cfa(state, arch);
     if (!reason && rule->return_address.kind == LOCATION_UNSUPPORTED)
         reason = REASON_RETURN_ADDRESS;
     if (rule->return_address.kind == LOCATION_UNDEFINED) {
@@ -90,11 +78,32 @@ static void advance_to(struct program *program, uint64_t address)
         if (rule->flags & RULE_INTERRUPTS)
             rule->flags =
                 RULE_INTERRUPTS | (describes_sigcontext(rule, arch) ? RULE_SIGCONTEXT : 0);
-        rows_extend(program->rows, end, rule);
+        const uint32_t index = rule_set_intern(program->rows->rules, rule);
+        state->sibling = rule->flags ? 0 : index;
+        rows_extend_by_index(program->rows, end, index);
     }
 }
 
-static void advance_by(struct program *program, uint64_t delta)
+// Gives the state to the addresses from here to `address`.
+static inline void advance_to(struct program *program, uint64_t address)
+{
+    const struct cfi_state *state = &program->state;
+    struct rows *rows = program->rows;
+    const uint64_t end = smaller(address, program->end);
+    program->address = address;
+    program->is_placed = true;
+    if (end <= rows->cursor)
+        return;
+    if (state->sibling && has_plain_cfa(state, program->arch))
+        rows_extend_by_index(rows, end,
+                             rule_set_vary(rows->rules, state->sibling,
+                                           (uint8_t)state->cfa_register,
+                                           (int32_t)state->cfa_offset));
+    else
+        extend_by_whole_rule(program, end);
+}
+
+static inline void advance_by(struct program *program, uint64_t delta)
 {
     uint64_t address = 0;
     if (__builtin_mul_overflow(delta, program->fde->cie->code_alignment, &address) ||
@@ -144,6 +153,7 @@ static bool is_tracked(const struct arch *arch, uint64_t column)
 static void set_location(struct program *program, uint64_t column, struct location location)
 {
     struct rule *rule = &program->state.rule;
+    program->state.sibling = 0;
     if (column == program->fde->cie->return_column)
         rule->return_address = location;
     if (!is_tracked(program->arch, column))
@@ -162,6 +172,7 @@ static void set_location(struct program *program, uint64_t column, struct locati
 static void restore(struct program *program, uint64_t column)
 {
     struct rule *rule = &program->state.rule;
+    program->state.sibling = 0;
     if (column == program->fde->cie->return_column)
         rule->return_address = program->initial.return_address;
     if (!is_tracked(program->arch, column))
@@ -215,26 +226,41 @@ static void run_register_instruction(struct program *program, uint8_t opcode, st
 }
 
 // Changing one half of a CFA that is not register plus offset leaves it undefined.
+static void change_half_of_cfa(struct cfi_state *state)
+{
+    if (state->cfa_form != CFA_IS_REGISTER)
+        state->cfa_form = CFA_IS_UNDEFINED;
+}
+
+static void set_cfa_offset(struct cfi_state *state, int64_t offset)
+{
+    change_half_of_cfa(state);
+    state->cfa_offset = offset;
+}
+
 static void run_cfa_instruction(struct program *program, uint8_t opcode, struct reader *code)
 {
-    struct state *state = &program->state;
-    if (opcode == DW_CFA_def_cfa_expression) {
-        const struct reader expression = read_part(code, read_uleb128(code));
-        state->cfa_form = expression_to_cfa(expression, program->arch, &state->rule.cfa)
-                              ? CFA_IS_EXPRESSION
-                              : CFA_IS_UNSUPPORTED_EXPRESSION;
-        return;
-    }
-
-    const bool sets_both = opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_sf;
-    if (sets_both || opcode == DW_CFA_def_cfa_register)
+    struct cfi_state *state = &program->state;
+    switch (opcode) {
+    case DW_CFA_def_cfa_expression:
+        state->cfa_form =
+            expression_to_cfa(read_part(code, read_uleb128(code)), program->arch, &state->rule.cfa)
+                ? CFA_IS_EXPRESSION
+                : CFA_IS_UNSUPPORTED_EXPRESSION;
+        break;
+    case DW_CFA_def_cfa_register:
+        change_half_of_cfa(state);
         state->cfa_register = read_uleb128(code);
-    if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset)
-        state->cfa_offset = read_unsigned_offset(code);
-    else if (opcode != DW_CFA_def_cfa_register)
-        state->cfa_offset = factored(program, read_sleb128(code));
-    state->cfa_form =
-        sets_both || state->cfa_form == CFA_IS_REGISTER ? CFA_IS_REGISTER : CFA_IS_UNDEFINED;
+        break;
+    case DW_CFA_def_cfa_offset_sf:
+        set_cfa_offset(state, factored(program, read_sleb128(code)));
+        break;
+    default:
+        state->cfa_form = CFA_IS_REGISTER;
+        state->cfa_register = read_uleb128(code);
+        state->cfa_offset = opcode == DW_CFA_def_cfa ? read_unsigned_offset(code)
+                                                     : factored(program, read_sleb128(code));
+    }
 }
 
 static enum reason set_address(struct program *program, struct reader *code)
@@ -248,13 +274,10 @@ static enum reason set_address(struct program *program, struct reader *code)
     return REASON_NONE;
 }
 
-static enum reason run_instruction(struct program *program, struct reader *code)
+static enum reason run_rare_instruction(struct program *program, uint8_t opcode,
+                                        struct reader *code)
 {
-    const uint8_t opcode = read_u8(code);
     switch (opcode) {
-    case DW_CFA_advance_loc ... DW_CFA_advance_loc + OPERAND_MASK:
-        advance_by(program, opcode & OPERAND_MASK);
-        break;
     case DW_CFA_advance_loc1 ... DW_CFA_advance_loc4:
         advance_by(program, read_unsigned(code, (size_t)1 << (opcode - DW_CFA_advance_loc1)));
         break;
@@ -263,10 +286,6 @@ static enum reason run_instruction(struct program *program, struct reader *code)
         break;
     case DW_CFA_set_loc:
         return set_address(program, code);
-    case DW_CFA_offset ... DW_CFA_offset + OPERAND_MASK:
-        set_location(program, opcode & OPERAND_MASK,
-                     at_cfa(program, LOCATION_SLOT, read_unsigned_offset(code)));
-        break;
     case DW_CFA_restore ... DW_CFA_restore + OPERAND_MASK:
         restore(program, opcode & OPERAND_MASK);
         break;
@@ -277,7 +296,9 @@ static enum reason run_instruction(struct program *program, struct reader *code)
     case DW_CFA_val_offset ... DW_CFA_val_expression:
         run_register_instruction(program, opcode, code);
         break;
-    case DW_CFA_def_cfa ... DW_CFA_def_cfa_expression:
+    case DW_CFA_def_cfa:
+    case DW_CFA_def_cfa_register:
+    case DW_CFA_def_cfa_expression:
     case DW_CFA_def_cfa_sf:
     case DW_CFA_def_cfa_offset_sf:
         run_cfa_instruction(program, opcode, code);
@@ -300,20 +321,31 @@ static enum reason run_instruction(struct program *program, struct reader *code)
     case DW_CFA_AARCH64_negate_ra_state:
     case DW_CFA_AARCH64_NEGATE_RA_STATE_WITH_PC:
         return program->arch->has_pointer_authentication ? REASON_NONE : REASON_UNKNOWN_OPCODE;
-    case DW_CFA_nop:
-        break;
     default:
         return REASON_UNKNOWN_OPCODE;
     }
-    return code->overrun ? REASON_DAMAGED : REASON_NONE;
+    return REASON_NONE;
 }
 
+// Four opcodes make up nearly all code. Branches to them are predicted, where a jump table is not.
 static enum reason run_instructions(struct program *program, struct reader code)
 {
-    enum reason reason = REASON_NONE;
-    while (!reason && reader_left(&code) && program->address < program->end)
-        reason = run_instruction(program, &code);
-    return reason;
+    while (reader_left(&code) && program->address < program->end) {
+        const uint8_t opcode = read_u8(&code);
+        if ((opcode & ~OPERAND_MASK) == DW_CFA_advance_loc) {
+            advance_by(program, opcode & OPERAND_MASK);
+        } else if (opcode == DW_CFA_def_cfa_offset) {
+            set_cfa_offset(&program->state, read_unsigned_offset(&code));
+        } else if ((opcode & ~OPERAND_MASK) == DW_CFA_offset) {
+            set_location(program, opcode & OPERAND_MASK,
+                         at_cfa(program, LOCATION_SLOT, read_unsigned_offset(&code)));
+        } else if (opcode != DW_CFA_nop) {
+            const enum reason reason = run_rare_instruction(program, opcode, &code);
+            if (reason)
+                return reason;
+        }
+    }
+    return code.overrun ? REASON_DAMAGED : REASON_NONE;
 }
 
 // glibc's resolvers on arm64 begin by saying that the return address is above the CFA, in the
@@ -330,6 +362,28 @@ static bool omits_plt_record(const struct program *program)
            factored(program, read_sleb128(&code)) == size - (int32_t)sizeof(uint64_t);
 }
 
+// All its FDEs start alike, unless it is so odd as to advance, or to leave a state remembered.
+static enum reason run_cie(struct program *program)
+{
+    struct cie *cie = program->fde->cie;
+    if (cie->has_start) {
+        program->state = cie->start;
+        return REASON_NONE;
+    }
+    program->initial = (struct rule){
+        .kind = RULE_STEP,
+        .flags = cie->is_signal_frame ? RULE_INTERRUPTS : 0,
+        .source = (uint8_t)program->section->kind,
+        .return_address = in_register(program, cie->return_column),
+    };
+    program->state = (struct cfi_state){.rule = program->initial};
+    program->is_placed = false;
+    const enum reason reason = run_instructions(program, cie->instructions);
+    cie->has_start = !reason && !program->depth && !program->is_placed;
+    cie->start = program->state;
+    return reason;
+}
+
 void cfi_run(const struct cfi_section *section, const struct fde *fde, uint64_t end,
              struct rows *rows)
 {
@@ -342,15 +396,8 @@ void cfi_run(const struct cfi_section *section, const struct fde *fde, uint64_t 
     program.address = fde->range.start;
     program.end = end;
     program.depth = 0;
-    program.initial = (struct rule){
-        .kind = RULE_STEP,
-        .flags = fde->cie->is_signal_frame ? RULE_INTERRUPTS : 0,
-        .source = (uint8_t)section->kind,
-        .return_address = in_register(&program, fde->cie->return_column),
-    };
-    program.state = (struct state){.rule = program.initial};
 
-    enum reason reason = run_instructions(&program, fde->cie->instructions);
+    enum reason reason = run_cie(&program);
     if (omits_plt_record(&program))
         set_location(&program, program.arch->sp,
                      located(LOCATION_VALUE, BASE_CFA, program.arch->plt_record_size));

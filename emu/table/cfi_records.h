@@ -19,6 +19,22 @@ struct cfi_section {
 struct cfi_section cfi_section_of(const struct module *module, enum rule_source kind);
 void cfi_section_cleanup(struct cfi_section *section);
 
+// One row of DWARF's table, kept as the rule that it will become.
+struct cfi_state {
+    struct rule rule;
+    // Instructions change these one at a time, and either may be out of a rule's reach meanwhile.
+    uint64_t cfa_register;
+    int64_t cfa_offset;
+    enum {
+        CFA_IS_UNDEFINED,
+        CFA_IS_REGISTER,
+        CFA_IS_EXPRESSION,
+        CFA_IS_UNSUPPORTED_EXPRESSION,
+    } cfa_form;
+    // Most rows differ from the last in the CFA alone. This is the index of such a rule, or 0.
+    uint32_t sibling;
+};
+
 struct cie {
     uint64_t position;
     bool is_valid;
@@ -29,10 +45,12 @@ struct cie {
     bool has_augmentation_data;
     bool is_signal_frame;
     struct reader instructions;
+    bool has_start;
+    struct cfi_state start; // Where the instructions lead, which cfi_run keeps here.
 };
 
 struct fde {
-    const struct cie *cie; // The section owns it.
+    struct cie *cie; // The section owns it.
     struct range range;
     struct reader instructions;
 };

@@ -21,6 +21,9 @@ struct rows {
 // Gives [cursor, end) a rule, unless that is empty. NULL is RULE_GAP.
 void rows_extend(struct rows *rows, uint64_t end, const struct rule *rule);
 
+// The same for a rule that is in the set already.
+void rows_extend_by_index(struct rows *rows, uint64_t end, uint32_t index);
+
 // Empties it for reuse.
 void rows_clear(struct rows *rows);
 

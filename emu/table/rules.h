@@ -67,6 +67,10 @@ struct rule_set {
     uint32_t *slots; // Open addressing; 0 is free.
     size_t slot_count;
     uint32_t recent[1 << RECENT_RULE_BITS];
+    struct variant {
+        uint64_t key;
+        uint32_t index;
+    } variants[1 << RECENT_RULE_BITS];
 };
 
 struct rule_set *rule_set_new(void);
@@ -75,3 +79,6 @@ DEFINE_CLEANUP(rule_set)
 
 // When the set is full, a new rule gets the index of an unsupported one.
 uint32_t rule_set_intern(struct rule_set *set, const struct rule *rule);
+
+// The same for the rule at an index, with a CFA of register plus offset in place of its own.
+uint32_t rule_set_vary(struct rule_set *set, uint32_t index, uint8_t base, int32_t offset);

@@ -320,6 +320,13 @@ char *image_table_text(struct module *module)
     OWNED(table) struct table *table = table_new(module);
     table_build_all(table, &rows);
 
+    // The second time, each CIE has been run before.
+    OWNED(rows) struct rows again = {rules};
+    table_build_all(table, &again);
+    assert_int_equal(again.packed.count, rows.packed.count);
+    assert_memory_equal(again.packed.items, rows.packed.items,
+                        rows.packed.count * sizeof(uint32_t));
+
     struct buffer text = {0};
     buffer_print(&text, "%s", "");
     struct span span;

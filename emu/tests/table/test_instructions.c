@@ -83,6 +83,11 @@ static const struct row {
      {.instructions = BYTES(DW_CFA_def_cfa, RSP, 8, DW_CFA_offset | RIP, 1,
                             DW_CFA_offset | RBX, 2)}},
 
+    {"a CIE may advance", BYTES(GROW), GROWN_AT("1001"),
+     {.instructions = BYTES(DW_CFA_def_cfa, RSP, 8, DW_CFA_offset | RIP, 1, STEP)}},
+    {"a CIE may remember a state", BYTES(DW_CFA_restore_state), ALL(ENTRY),
+     {.instructions = BYTES(DW_CFA_def_cfa, RSP, 8, DW_CFA_offset | RIP, 1, DW_CFA_remember_state,
+                            GROW)}},
     {"remembered states nest, and include the CFA",
      BYTES(DW_CFA_remember_state, GROW, DW_CFA_remember_state, DW_CFA_offset | RBX, 2, STEP,
            DW_CFA_restore_state, STEP, DW_CFA_restore_state),
