@@ -53,7 +53,7 @@ struct error *map_new(const struct map_spec *spec, struct map **out)
 
     OWNED(map) struct map *map = NEW(struct map);
     map->spec = *spec;
-    map->stride = map->entries.value_size = align_up(spec->value_size, sizeof(uint64_t));
+    map->stride = map->entries.value_size = map_stride(spec);
     if (is_array(spec)) {
         map->elements = sparse_allocate(map->stride * spec->max_entries);
         if (!map->elements)

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 // The members have the names that libbpf's syntax gives them.
@@ -13,3 +14,9 @@ struct map_spec {
     uint32_t key_size;
     uint32_t value_size;
 };
+
+// From one value to the next.
+static inline size_t map_stride(const struct map_spec *spec)
+{
+    return ((size_t)spec->value_size + 7) / 8 * 8;
+}

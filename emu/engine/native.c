@@ -15,7 +15,7 @@ struct task {
 struct native {
     struct stub_engine stubs; // Its maps are in the image's order.
     const struct native_image *image;
-    struct VECTOR_OF(struct native_array) arrays;
+    struct VECTOR_OF(uint8_t *) arrays;
     struct config config;
     uint32_t entry;
     uint32_t switch_entry;
@@ -31,7 +31,7 @@ struct native {
 
 // Helpers take no argument that could say which engine is calling.
 static _Thread_local struct native *running;
-_Thread_local const struct native_array *stub_arrays;
+_Thread_local uint8_t *const *stub_arrays;
 _Thread_local struct config stub_config;
 
 static struct map *map_of(const void *declaration)
@@ -201,9 +201,7 @@ struct error *native_open(const struct native_image *image, const struct config 
         struct map_spec spec = {0};
         declared->describe(&spec);
         TRY(stub_engine_add_map(&native->stubs, &spec));
-        const struct map *map = *vector_last(&native->stubs.maps);
-        vector_push(&native->arrays,
-                    (struct native_array){map->elements, map->stride, spec.max_entries});
+        vector_push(&native->arrays, (*vector_last(&native->stubs.maps))->elements);
     }
     TRY(stub_engine_link_programs(&native->stubs, find_program));
     TRY(find_program(engine, ENTRY_PROGRAM, &native->entry));

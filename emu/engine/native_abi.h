@@ -47,12 +47,6 @@ uint32_t stub_get_prandom_u32(void);
 int64_t stub_get_stack(void *context, void *out, uint32_t size, uint64_t flags);
 uint64_t stub_ringbuf_query(const void *map, uint64_t what);
 
-// Where the elements of an array are. For a map of another type, `elements` is NULL.
-struct native_array {
-    uint8_t *elements;
-    size_t stride;
-    uint32_t count;
-};
-
-// One for each map of the engine that this thread is running, in the image's order.
-extern _Thread_local const struct native_array *stub_arrays;
+// The elements of each array in the engine that this thread is running, in the order of the image's
+// maps.
+extern _Thread_local uint8_t *const *stub_arrays;

@@ -13,11 +13,14 @@
 #define STRING(text) STRING_(text)
 #define GATHERED_IN(suffix) __attribute__((used, section(STRING(PASTE(NATIVE_IMAGE, suffix)))))
 
+#define FUNCTION static
+#define INLINE static inline __attribute__((always_inline))
+
 // A map's attributes become statements that fill in its description.
 #define __uint(attribute, value) spec->attribute = (value)
 #define __type(attribute, type) spec->attribute##_size = sizeof(type)
 #define MAP(map, ...)                                 \
-    static void describe_##map(struct map_spec *spec) \
+    INLINE void describe_##map(struct map_spec *spec) \
     {                                                 \
         spec->name = #map;                            \
         __VA_ARGS__                                   \
@@ -36,21 +39,23 @@ extern const struct native_program BOUND(__start_, _programs)[], BOUND(__stop_, 
 const struct native_image NATIVE_IMAGE = {BOUND(__start_, _maps), BOUND(__stop_, _maps),
                                           BOUND(__start_, _programs), BOUND(__stop_, _programs)};
 
-// The verifier inlines a lookup in an array, and a frame takes about ten of them.
-static inline void *inlined_lookup(const void *map, const void *key)
+// The verifier inlines a lookup in an array, and a frame takes about ten of them. The description
+// folds into constants.
+INLINE void *inlined_lookup(const struct native_map *map, const void *key)
 {
-    const uintptr_t offset = (uintptr_t)map - (uintptr_t)BOUND(__start_, _maps);
-    const struct native_array *array = &stub_arrays[offset / sizeof(struct native_map)];
-    if (!array->elements)
+    struct map_spec spec = {0};
+    map->describe(&spec);
+    if (spec.type != BPF_MAP_TYPE_ARRAY && spec.type != BPF_MAP_TYPE_PERCPU_ARRAY)
         return stub_map_lookup_elem(map, key);
     uint32_t index;
     __builtin_memcpy(&index, key, sizeof index);
-    return index < array->count ? array->elements + index * array->stride : NULL;
+    uint8_t *elements = stub_arrays[map - BOUND(__start_, _maps)];
+    return index < spec.max_entries ? elements + index * map_stride(&spec) : NULL;
 }
 
 // It inlines a loop too.
-static inline int64_t inlined_loop(uint32_t count, long (*body)(uint32_t, void *), void *argument,
-                                   uint64_t flags)
+INLINE int64_t inlined_loop(uint32_t count, long (*body)(uint32_t, void *), void *argument,
+                            uint64_t flags)
 {
     if (flags)
         return -EINVAL;
@@ -63,8 +68,6 @@ static inline int64_t inlined_loop(uint32_t count, long (*body)(uint32_t, void *
     return count;
 }
 
-#define FUNCTION static
-#define INLINE static inline __attribute__((always_inline))
 #define KERNEL_STRUCT
 #define OPAQUE(variable) ((void)0)
 #define ATOMIC_ADD(place, value) (*(place) += (value)) // An engine belongs to one thread.

@@ -22,8 +22,8 @@ void perf_decoded_cleanup(struct perf_decoded *decoded)
     vector_cleanup(&decoded->kernel);
 }
 
-void perf_set_register(const struct arch *arch, unsigned number, uint64_t value,
-                       struct registers *registers)
+inline void perf_set_register(const struct arch *arch, unsigned number, uint64_t value,
+                              struct registers *registers)
 {
     // ax, bx, cx, dx, si, di, bp, sp and ip. The flags and six segments lie between these and r8.
     static const uint8_t amd64_first[] = {0, 3, 2, 1, 4, 5, 6, 7, 16};
