@@ -1,5 +1,6 @@
 #include "engine/map.h"
 
+#include <endian.h>
 #include <errno.h>
 
 #include "base/range.h"
@@ -39,8 +40,8 @@ static const char *fault_in(const struct map_spec *spec)
                    : NULL;
     if (spec->type == BPF_MAP_TYPE_LPM_TRIE)
         return preallocates || spec->key_size <= PREFIX_LENGTH_SIZE ||
-                       spec->key_size > MAP_MAX_TRIE_KEY
-                   ? "a trie needs BPF_F_NO_PREALLOC, and a key of 5 to 32 bytes"
+                       spec->key_size > PREFIX_LENGTH_SIZE + PREFIX_BITS / 8
+                   ? "a trie needs BPF_F_NO_PREALLOC, and a key of 5 to 20 bytes"
                    : NULL;
     return spec->type == BPF_MAP_TYPE_HASH ? NULL : "its type has no stub";
 }
@@ -53,14 +54,12 @@ struct error *map_new(const struct map_spec *spec, struct map **out)
 
     OWNED(map) struct map *map = NEW(struct map);
     map->spec = *spec;
-    map->stride = map->entries.value_size = map_stride(spec);
+    map->stride = map->entries.value_size = map->prefixes.value_size = map_stride(spec);
     if (is_array(spec)) {
         map->elements = sparse_allocate(map->stride * spec->max_entries);
         if (!map->elements)
             return error_from_errno("map %s", spec->name);
     }
-    if (spec->type == BPF_MAP_TYPE_LPM_TRIE)
-        map->recent = allocate(MAP_RECENT_MATCHES, sizeof *map->recent);
     *out = TAKE(map);
     return NULL;
 }
@@ -71,7 +70,7 @@ void map_free(struct map *map)
         return;
     sparse_free(map->elements, map->stride * map->spec.max_entries);
     hash_map_cleanup(&map->entries);
-    free(map->recent);
+    trie_cleanup(&map->prefixes);
     free(map->ring.items);
     free(map);
 }
@@ -83,47 +82,15 @@ static uint32_t leading_u32(const void *key)
     return value;
 }
 
-static uint32_t longest_prefix(const struct map *trie)
+// Returns whether the key has as many bits as it says.
+static bool read_prefix(const struct map *trie, const void *key, struct prefix *out)
 {
-    return (uint32_t)(trie->spec.key_size - PREFIX_LENGTH_SIZE) * 8;
-}
-
-// A trie's entries are hashed by their length and the bits within it.
-static const void *cut_key(const struct map *trie, const void *key, uint32_t length, uint8_t *out)
-{
-    memset(out, 0, trie->spec.key_size);
-    memcpy(out, key, PREFIX_LENGTH_SIZE + (length + 7) / 8);
-    memcpy(out, &length, sizeof length);
-    if (length % 8)
-        out[PREFIX_LENGTH_SIZE + length / 8] &= (uint8_t)(0xff00 >> length % 8);
-    return out;
-}
-
-static void *trie_search(const struct map *trie, const void *key)
-{
-    if (leading_u32(key) > longest_prefix(trie))
-        return NULL;
-    for (uint32_t length = leading_u32(key) + 1; length-- > 0;) {
-        uint8_t cut[MAP_MAX_TRIE_KEY];
-        void *value = trie->prefix_counts[length]
-                          ? hash_map_find(&trie->entries, cut_key(trie, key, length, cut),
-                                          trie->spec.key_size)
-                          : NULL;
-        if (value)
-            return value;
-    }
-    return NULL;
-}
-
-static void *trie_lookup(struct map *trie, const void *key)
-{
-    const size_t size = trie->spec.key_size;
-    struct trie_match *match = &trie->recent[hash_bytes(key, size) % MAP_RECENT_MATCHES];
-    if (match->changes != trie->changes || memcmp(match->key, key, size) != 0) {
-        *match = (struct trie_match){.changes = trie->changes, .value = trie_search(trie, key)};
-        memcpy(match->key, key, size);
-    }
-    return match->value;
+    const size_t size = trie->spec.key_size - PREFIX_LENGTH_SIZE;
+    *out = (struct prefix){.length = leading_u32(key)};
+    memcpy(out->bits, (const uint8_t *)key + PREFIX_LENGTH_SIZE, size);
+    for (size_t i = 0; i < COUNT_OF(out->bits); i++)
+        out->bits[i] = be64toh(out->bits[i]);
+    return out->length <= 8 * size;
 }
 
 void *map_lookup(struct map *map, const void *key)
@@ -132,8 +99,9 @@ void *map_lookup(struct map *map, const void *key)
         const uint32_t index = leading_u32(key);
         return index < map->spec.max_entries ? map->elements + index * map->stride : NULL;
     }
+    struct prefix prefix;
     if (map->spec.type == BPF_MAP_TYPE_LPM_TRIE)
-        return trie_lookup(map, key);
+        return read_prefix(map, key, &prefix) ? trie_match(&map->prefixes, &prefix) : NULL;
     return hash_map_find(&map->entries, key, map->spec.key_size);
 }
 
@@ -153,24 +121,23 @@ static int64_t update_array(struct map *map, const void *key, const void *value,
 int64_t map_update(struct map *map, const void *key, const void *value, uint64_t flags)
 {
     const bool is_trie = map->spec.type == BPF_MAP_TYPE_LPM_TRIE;
+    struct prefix prefix;
     if (flags > BPF_EXIST || map->spec.type == BPF_MAP_TYPE_RINGBUF ||
-        (is_trie && leading_u32(key) > longest_prefix(map)))
+        (is_trie && !read_prefix(map, key, &prefix)))
         return -EINVAL;
     if (map->elements)
         return update_array(map, key, value, flags);
 
-    uint8_t cut[MAP_MAX_TRIE_KEY];
-    if (is_trie)
-        key = cut_key(map, key, leading_u32(key), cut);
-    const bool exists = hash_map_find(&map->entries, key, map->spec.key_size) != NULL;
+    const size_t key_size = map->spec.key_size;
+    const bool exists =
+        is_trie ? trie_find(&map->prefixes, &prefix) : hash_map_find(&map->entries, key, key_size);
     if (flags == (exists ? BPF_NOEXIST : BPF_EXIST))
         return exists ? -EEXIST : -ENOENT;
-    if (!exists && map->entries.count == map->spec.max_entries)
+    if (!exists && (is_trie ? map->prefixes.count : map->entries.count) == map->spec.max_entries)
         return is_trie ? -ENOSPC : -E2BIG;
-    memcpy(hash_map_insert(&map->entries, key, map->spec.key_size), value, map->spec.value_size);
-    if (is_trie && !exists)
-        map->prefix_counts[leading_u32(key)]++;
-    map->changes += !exists;
+    memcpy(is_trie ? trie_insert(&map->prefixes, &prefix)
+                   : hash_map_insert(&map->entries, key, key_size),
+           value, map->spec.value_size);
     return 0;
 }
 
@@ -190,18 +157,12 @@ int64_t map_delete(struct map *map, const void *key)
 {
     if (map->spec.type == BPF_MAP_TYPE_PROG_ARRAY)
         return empty_slot(map, key);
-    const bool is_trie = map->spec.type == BPF_MAP_TYPE_LPM_TRIE;
-    if (is_trie ? leading_u32(key) > longest_prefix(map) : map->spec.type != BPF_MAP_TYPE_HASH)
+    if (map->spec.type == BPF_MAP_TYPE_HASH)
+        return hash_map_remove(&map->entries, key, map->spec.key_size) ? 0 : -ENOENT;
+    struct prefix prefix;
+    if (map->spec.type != BPF_MAP_TYPE_LPM_TRIE || !read_prefix(map, key, &prefix))
         return -EINVAL;
-    uint8_t cut[MAP_MAX_TRIE_KEY];
-    if (is_trie)
-        key = cut_key(map, key, leading_u32(key), cut);
-    if (!hash_map_remove(&map->entries, key, map->spec.key_size))
-        return -ENOENT;
-    if (is_trie)
-        map->prefix_counts[leading_u32(key)]--;
-    map->changes++;
-    return 0;
+    return trie_remove(&map->prefixes, &prefix) ? 0 : -ENOENT;
 }
 
 int64_t map_output(struct map *ring, const void *record, uint64_t size)

@@ -9,9 +9,7 @@
 #include "base/hash_map.h"
 #include "base/vector.h"
 #include "engine/map_spec.h"
-
-#define MAP_MAX_TRIE_KEY 32
-#define MAP_RECENT_MATCHES 256
+#include "engine/trie.h"
 
 struct map {
     struct map_spec spec;
@@ -19,19 +17,9 @@ struct map {
     uint8_t *elements; // Arrays.
     size_t stride;
 
-    struct hash_map entries;                          // Hashes and tries.
-    uint32_t prefix_counts[MAP_MAX_TRIE_KEY * 8 + 1]; // Tries: how many entries have each length.
-
-    // Tries: what keys were last found to match, which saves a search for each length. A match
-    // holds until the next entry is added or removed.
-    uint64_t changes;
-    struct trie_match {
-        uint8_t key[MAP_MAX_TRIE_KEY];
-        uint64_t changes;
-        void *value;
-    } * recent;
-
-    struct buffer ring; // Ring buffers: each record's size as a uint64_t, then the record.
+    struct hash_map entries; // Hashes.
+    struct trie prefixes;    // Tries.
+    struct buffer ring;      // Ring buffers: each record's size as a uint64_t, then the record.
 };
 
 // Refuses what the kernel would, and types that no program here uses.
