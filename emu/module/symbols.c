@@ -262,16 +262,6 @@ bool module_symbol_named(struct module *module, const char *name, struct symbol 
     return true;
 }
 
-void module_list_functions(struct module *module, struct ranges *out)
-{
-    for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++) {
-        vector_each(entry, &table_of(module, kind)->entries) {
-            if (!(entry->name & IS_UNSIZED))
-                vector_push(out, (struct range){entry->address, entry->address + entry->size});
-        }
-    }
-}
-
 void module_read_all_symbols(struct module *module)
 {
     struct symbols *symbols = symbols_of(module);

@@ -15,9 +15,6 @@ bool module_symbol_at(struct module *module, uint64_t address, struct symbol *ou
 // A function by its name in the file, without any @VERSION.
 bool module_symbol_named(struct module *module, const char *name, struct symbol *out);
 
-// Appends the bounds of every function that has a size, in no order and perhaps more than once.
-void module_list_functions(struct module *module, struct ranges *out);
-
 // Reads the tables and all names afresh, for a caller that is logging what the file is read for.
 void module_read_all_symbols(struct module *module);
 

@@ -5,7 +5,9 @@
 #define ID_LENGTH 64
 #define HEX_DIGITS "0123456789abcdef"
 
-char *container_in_cgroups(const char *cgroups)
+// Docker, containerd, CRI-O and Podman all name a container's group after its 64-digit id. Gives
+// the innermost such id in the text of a /proc/PID/cgroup, or NULL.
+static char *container_in_cgroups(const char *cgroups)
 {
     const char *innermost = NULL;
     for (const char *run = strpbrk(cgroups, HEX_DIGITS); run; run = strpbrk(run, HEX_DIGITS)) {

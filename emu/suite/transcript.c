@@ -45,7 +45,7 @@ const struct thread_lines **transcript_match(const struct transcript *expected,
     return matches;
 }
 
-bool line_is_abort(const char *line)
+static bool line_is_abort(const char *line)
 {
     return text_starts_with(line, ABORT_PREFIX) && text_ends_with(line, ABORT_SUFFIX);
 }
@@ -65,7 +65,8 @@ bool line_is_runtime_frame(const char *line)
     return false;
 }
 
-bool line_parse_frame(const char *line, size_t *label_length, uint64_t *address)
+// Splits "BASENAME+0xADDRESS".
+static bool line_parse_frame(const char *line, size_t *label_length, uint64_t *address)
 {
     const char *plus = strrchr(line, '+');
     if (!plus || strncasecmp(plus, "+0x", 3) != 0)

@@ -20,13 +20,8 @@ void transcript_add(struct transcript *transcript, const struct stack *stack);
 const struct thread_lines **transcript_match(const struct transcript *expected,
                                              const struct transcript *actual);
 
-bool line_is_abort(const char *line);
-
 // Such as "main.run+0 in main.go:12".
 bool line_is_runtime_frame(const char *line);
-
-// Splits "BASENAME+0xADDRESS".
-bool line_parse_frame(const char *line, size_t *label_length, uint64_t *address);
 
 // The module and ELF address that a line names, if the snapshot has that module.
 bool line_to_frame(const char *line, struct snapshot *snapshot, struct frame *out);

@@ -8,7 +8,7 @@
 #include "table/entry_verdict.h"
 #include "tests/fuzz/fuzz.h"
 
-#define FUNCTIONS_LOOKED_AT 4
+#define PLACES_LOOKED_AT 4
 
 static struct error *open_input(void *context, const char *path, struct source **out)
 {
@@ -41,12 +41,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     OWNED(entry_report) struct entry_report report = {0};
     OWNED(table) struct table *table = table_new(module);
-    OWNED(vector) struct ranges functions = {0};
+    OWNED(vector) struct ranges code = {0};
     require_ok(entry_report(module, &report));
-    module_list_functions(module, &functions);
+    module_code_ranges(module, &code);
     look_at(module, table, module->file->header.e_entry);
-    for (size_t i = 0; i < smaller(functions.count, FUNCTIONS_LOOKED_AT); i++)
-        look_at(module, table, functions.items[i].end - 1);
+    for (size_t i = 1; code.count && i <= PLACES_LOOKED_AT; i++)
+        look_at(module, table,
+                code.items[0].start + (code.items[0].end - code.items[0].start - 1) / i);
     require_sound_table(module, table);
 
     OWNED(source) struct source *trimmed = NULL;
