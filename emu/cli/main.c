@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -74,6 +75,9 @@ static void *allocate_json(size_t size)
 static void report_lost_page(int number, siginfo_t *fault, void *context)
 {
     (void)context;
+    static atomic_flag is_taken = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_taken)) // Another thread is ending the process.
+        pause();
     struct snapshot *self = snapshot_new("corewind", arch_of_host(), NULL);
     const struct region *region = failed(process_read_regions(self, getpid()))
                                       ? NULL
@@ -82,6 +86,7 @@ static void report_lost_page(int number, siginfo_t *fault, void *context)
         print_note("%s: it was cut short while in use, or its disk failed", region->file->path);
         _exit(STATUS_CANNOT_RUN);
     }
+    signal(number, SIG_DFL);
     raise(number);
 }
 
@@ -93,9 +98,7 @@ int main(int argc, char **argv)
     }
     json_set_alloc_funcs(allocate_json, free);
     signal(SIGXFSZ, SIG_IGN); // Past a file size limit, a write should fail with an error.
-    sigaction(SIGBUS,
-              &(struct sigaction){.sa_sigaction = report_lost_page,
-                                  .sa_flags = (int)(SA_SIGINFO | SA_RESETHAND)},
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = report_lost_page, .sa_flags = SA_SIGINFO},
               NULL);
 
     enum status status = STATUS_GOOD;
