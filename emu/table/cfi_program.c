@@ -24,31 +24,16 @@ struct program {
     struct cfi_state remembered[MAX_REMEMBERED];
 };
 
-static enum reason settle_cfa(struct cfi_state *state, const struct arch *arch)
+// Why a rule cannot have the state's CFA.
+static enum reason fault_in_cfa(const struct cfi_state *state, const struct arch *arch)
 {
-    switch (state->cfa_form) {
-    case CFA_IS_UNDEFINED:
-        return REASON_CFA_UNDEFINED;
-    case CFA_IS_UNSUPPORTED_EXPRESSION:
-        return REASON_CFA_EXPRESSION;
-    case CFA_IS_EXPRESSION:
-        return REASON_NONE;
-    case CFA_IS_REGISTER:
-        break;
-    }
-    if (state->cfa_register >= arch->pc)
-        return REASON_CFA_REGISTER;
-    if (state->cfa_offset != (int32_t)state->cfa_offset)
-        return REASON_OFFSET_RANGE;
-    state->rule.cfa = (struct cfa){CFA_REGISTER, (uint8_t)state->cfa_register,
-                                   .offset = (int32_t)state->cfa_offset};
-    return REASON_NONE;
-}
-
-static bool has_plain_cfa(const struct cfi_state *state, const struct arch *arch)
-{
-    return state->cfa_form == CFA_IS_REGISTER && state->cfa_register < arch->pc &&
-           state->cfa_offset == (int32_t)state->cfa_offset;
+    if (state->cfa_form == CFA_IS_REGISTER)
+        return state->cfa_register >= arch->pc                   ? REASON_CFA_REGISTER
+               : state->cfa_offset != (int32_t)state->cfa_offset ? REASON_OFFSET_RANGE
+                                                                 : REASON_NONE;
+    return state->cfa_form == CFA_IS_UNDEFINED    ? REASON_CFA_UNDEFINED
+           : state->cfa_form == CFA_IS_EXPRESSION ? REASON_NONE
+                                                  : REASON_CFA_EXPRESSION;
 }
 
 // A signal frame that finds sp and pc where the kernel puts them has all other registers there too,
@@ -65,7 +50,10 @@ static void extend_by_whole_rule(struct program *program, uint64_t end)
     const struct arch *arch = program->arch;
     struct cfi_state *state = &program->state;
     struct rule *rule = &state->rule;
-    enum reason reason = settle_cfa(state, arch);
+    if (state->cfa_form == CFA_IS_REGISTER)
+        rule->cfa = (struct cfa){CFA_REGISTER, (uint8_t)state->cfa_register,
+                                 .offset = (int32_t)state->cfa_offset};
+    enum reason reason = fault_in_cfa(state, arch);
     if (!reason && rule->return_address.kind == LOCATION_UNSUPPORTED)
         reason = REASON_RETURN_ADDRESS;
     if (rule->return_address.kind == LOCATION_UNDEFINED) {
@@ -94,7 +82,7 @@ static inline void advance_to(struct program *program, uint64_t address)
     program->is_placed = true;
     if (end <= rows->cursor)
         return;
-    if (state->sibling && has_plain_cfa(state, program->arch))
+    if (state->sibling && state->cfa_form == CFA_IS_REGISTER && !fault_in_cfa(state, program->arch))
         rows_extend_by_index(rows, end,
                              rule_set_vary(rows->rules, state->sibling,
                                            (uint8_t)state->cfa_register,
