@@ -22,12 +22,8 @@ struct pid {
     struct upid numbers[1];
 } KERNEL_STRUCT;
 
-struct mm_struct {
-    uint64_t end_code; // 0 until execve has loaded the program.
-} KERNEL_STRUCT;
-
 struct task_struct {
-    struct mm_struct *mm;
+    void *mm;
     struct thread_struct thread;
     uint32_t __state; // 0 if it can run.
     struct task_struct *group_leader;
@@ -78,14 +74,12 @@ INLINE enum end start_from_replay(struct walk *walk)
 }
 
 // A perf context starts with the registers at the sample. If that landed in the kernel, the user
-// registers are the ones saved on the way in. Halfway through execve, those are still the old
-// program's, and would be looked up in the new one's memory.
+// registers are the ones saved on the way in.
 INLINE enum end start_from_sample(struct walk *walk, const volatile uint64_t *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     identify(walk, task);
-    const struct mm_struct *mm = task->mm;
-    if (!mm || !mm->end_code)
+    if (!task->mm)
         return END_NO_USER_STATE;
 
     // The window is free until the first read. The verifier allows only constant offsets into a

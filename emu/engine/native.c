@@ -7,7 +7,7 @@
 
 // The first fields of struct task_struct as bpf/start.h declares it. There is one pid namespace.
 struct task {
-    const uint64_t *mm; // At its end_code.
+    const void *mm;
     uint64_t tls_base;
     uint32_t state;
 };
@@ -101,15 +101,15 @@ uint64_t stub_get_current_pid_tgid(void)
 void *stub_get_current_task_btf(void)
 {
     const struct thread *thread = running->sample->thread;
-    static const uint64_t end_code[] = {[false] = 1, [true] = 0};
-    running->task = (struct task){thread ? &end_code[running->sample->is_between_programs] : NULL,
-                                  thread ? thread->tls_base : 0, running->sample->is_blocking};
+    running->task =
+        (struct task){thread, thread ? thread->tls_base : 0, running->sample->is_blocking};
     return &running->task;
 }
 
 const void *stub_task_pt_regs(const void *task)
 {
-    return ((const struct task *)task)->mm ? running->sample->thread->regset : NULL;
+    const struct thread *thread = ((const struct task *)task)->mm;
+    return thread ? thread->regset : NULL;
 }
 
 uint64_t stub_ktime_get_ns(void)

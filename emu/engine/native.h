@@ -15,9 +15,8 @@ struct native_sample {
     const struct thread *thread; // The task's user state; NULL for a kernel thread.
     uint64_t time;
     uint32_t random;
-    bool is_switch;           // It runs on_switch.
-    bool is_blocking;         // The task's state is not "running".
-    bool is_between_programs; // execve has dropped the old one's memory.
+    bool is_switch;   // It runs on_switch.
+    bool is_blocking; // The task's state is not "running".
     struct numbers kernel_frames;
 };
 

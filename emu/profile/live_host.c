@@ -207,6 +207,13 @@ static struct error *read_trace(struct live_host *host, struct process *process,
         vector_push(&out->kernel, kernel[i]);
 
     out->memory.count = 0;
+    const uint64_t pc = trace->frame_count ? trace->frames[0].address : trace->fault;
+    if (trace->end != END_NO_USER_STATE &&
+        changeover_holds(&process->changeover, trace->time, trace->kernel_count > 0, pc)) {
+        out->stack.frames.count = 0;
+        out->stack.end = END_NO_USER_STATE;
+        return NULL;
+    }
     if (is_being_captured(host, trace->tid, trace->time))
         take_capture(host, out);
     const bool is_pending = trace->end == END_MAPPING_PENDING || trace->end == END_RULE_PENDING;

@@ -224,6 +224,7 @@ struct process *processes_apply(struct processes *processes, const struct event 
     case EVENT_MAP:
         process = processes_get(processes, event->pid);
         map(processes, process, &event->map);
+        changeover_follow(&process->changeover, event);
         return process;
     case EVENT_NAME:
     case EVENT_EXEC:
@@ -231,6 +232,7 @@ struct process *processes_apply(struct processes *processes, const struct event 
                                             : processes_get(processes, event->pid);
         if (event->tid == event->pid || !process->snapshot->command[0])
             set_name(process, event->name);
+        changeover_follow(&process->changeover, event);
         break;
     case EVENT_FORK:
         process = event->pid != event->parent_pid && event->tid == event->pid

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "profile/event.h"
+#include "profile/changeover.h"
 #include "profile/evidence.h"
 #include "profile/sample.h"
 #include "replay/replay.h"
@@ -19,7 +19,8 @@ struct process {
     struct excerpt *memory;              // The snapshot's.
     struct loader *loaders[MAX_LOADERS]; // See processes_loader.
     struct hash_map threads;             // The ids of those that are known to live.
-    bool is_connected;                   // See processes_connect.
+    struct changeover changeover;
+    bool is_connected; // See processes_connect.
     uint64_t asked_at; // For whoever calls processes_read_region, to limit how often.
 };
 

@@ -80,7 +80,10 @@ struct error *profiler_unwind(struct profiler *profiler, const struct event *eve
     profiler->stack.lwp = event->tid;
     profiler->stack.frames.count = 0;
     profiler->stack.end = END_NO_USER_STATE;
-    if (event->sample.abi == SAMPLE_64_BIT && (event->sample.registers.known & needed) == needed)
+    const struct sample_event *taken = &event->sample;
+    if (taken->abi == SAMPLE_64_BIT && (taken->registers.known & needed) == needed &&
+        !changeover_holds(&process->changeover, event->time, taken->kernel_count > 0,
+                          taken->registers.value[arch->pc]))
         TRY(unwind(profiler, process, event, &ran_out));
 
     *out = processes_sample(profiler->processes, process, &profiler->stack, event->time);

@@ -77,7 +77,7 @@ test_exec_and_dlopen_are_followed() {
 test_a_sample_between_two_programs_has_no_user_frames() {
     build exec_again exec_again.c -static -no-pie
     record -- ./exec_again {1..20}
-    expect_json '[.samples[] | select(.kernel_names | index("load_elf_binary") and index("exit_mmap")) |
+    expect_json '[.samples[] | select(.kernel_names | index("load_elf_binary") and (index("exit_mmap") or index("finalize_exec"))) |
         [.end, .frames]] | [length >= 5, unique]' '[true,[["no_user_state",[]]]]'
 }
 

@@ -55,6 +55,18 @@ test_a_program_that_a_shell_starts_has_its_own_name_and_modules() {
         '[2,["busy",["descend","descend","work","main"],"complete"]]'
 }
 
+# Each image is at the same address, where the last one's registers would find code.
+test_a_sample_between_two_programs_has_no_user_frames() {
+    build exec_again exec_again.c -static -no-pie
+    record perf.data -- ./exec_again {1..20}
+    run corewind samples --json perf.data
+    grep -q '"load_elf_binary"' "$STDOUT" || skip "perf may not sample or name the kernel here"
+    expect_json '[.samples[] | select(.kernel_names | index("load_elf_binary") and index("exit_mmap")) |
+        [.end, .frames]] | [length >= 5, unique]' '[true,[["no_user_state",[]]]]'
+    expect_json '[.samples[] | select(.names | index("main")) | .end] | [length >= 20, unique]' \
+        '[true,["complete"]]'
+}
+
 test_python_agrees_with_perf() {
     need python3
     local python

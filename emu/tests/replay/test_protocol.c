@@ -145,15 +145,6 @@ static void kernel_threads_and_32_bit_tasks_have_no_user_state(void **state)
     }
 }
 
-static void nor_has_a_task_between_two_programs(void **state)
-{
-    (void)state;
-    OWNED(host) struct host host = host_of(ARCH_AMD64);
-    host.sample.is_between_programs = true;
-    assert_int_equal(sample(&host), END_NO_USER_STATE);
-    assert_int_equal(host.request_count, 0);
-}
-
 #define MILLISECOND UINT64_C(1000000)
 
 static void a_request_is_repeated_only_after_50_ms(void **state)
@@ -300,7 +291,6 @@ int main(void)
         cmocka_unit_test(a_sample_in_user_code_starts_from_its_context),
         cmocka_unit_test(a_sample_in_the_kernel_starts_from_the_saved_registers),
         cmocka_unit_test(kernel_threads_and_32_bit_tasks_have_no_user_state),
-        cmocka_unit_test(nor_has_a_task_between_two_programs),
         cmocka_unit_test(a_request_is_repeated_only_after_50_ms),
         cmocka_unit_test(a_pending_walk_sends_its_registers_and_stack),
         cmocka_unit_test(a_failure_is_captured_once_a_second_with_the_pages_that_it_reads),
