@@ -123,13 +123,28 @@ static void walk(struct inference *inference, struct range range)
     }
 }
 
-// Code that follows on from unwind data, as clone's does, is that function's.
+static bool is_system_call(struct code *code, uint64_t address)
+{
+    const struct instruction *instruction = code_at(code, address);
+    return instruction && instruction->flow == FLOW_SYSCALL;
+}
+
+// clone's unwind data ends just before or after its system call, and the rest looks like a
+// function.
+static bool splits_at_system_call(struct code *code, uint64_t address)
+{
+    return is_system_call(code, address) ||
+           is_system_call(code, address - (code->arch->id == ARCH_ARM64 ? 4 : 2));
+}
+
+// Code that follows on from unwind data is that function's.
 static void learn_predecessor(struct inference *inference, struct range gap)
 {
     struct code *code = inference->code;
     struct range before;
     if (code->find_described && code->find_described(code->context, gap.start - 1, &before) &&
-        code_skip_padding(code, gap.start) == gap.start && !starts_function(code, gap.start) &&
+        code_skip_padding(code, gap.start) == gap.start &&
+        (!starts_function(code, gap.start) || splits_at_system_call(code, gap.start)) &&
         probe_entry(code, before.start, NULL) != EVIDENCE_AGAINST)
         learn_function(inference, before.start);
 }

@@ -59,6 +59,19 @@ test_after_clone_the_result_tells_parent_from_child() {
     expect_equal "inferred: cfa=rsp+8 ra=[cfa-8]" "$(rule_at riddles.so like_clone 14)"
 }
 
+# glibc ends the unwind data before the system call on x86-64, and after it on arm64. What follows
+# would pass for a function.
+test_so_it_does_where_clones_unwind_data_ends_and_there_are_no_symbols() {
+    local name
+    need_amd64
+    build named.so riddles_amd64.s -shared -nostdlib
+    strip -o bare.so named.so
+    for name in ends_before ends_after; do
+        run corewind table bare.so --at "$(nm named.so | awk -v name="$name" '$3 == name { print "0x" $1 }')"
+        expect_in "$STDOUT" "or bottom, if rax is 0"
+    done
+}
+
 test_the_table_has_inferred_rows_only_when_asked() {
     need_amd64
     build riddles.so riddles_amd64.s -shared -nostdlib
