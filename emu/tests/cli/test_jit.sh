@@ -67,8 +67,9 @@ END
     run corewind record --json --save-failures failures -- \
         sh -c 'node late.js $PPID; kill -CONT $PPID'
     expect_status 0
-    expect_json '[.samples[] | select(.frames[0] // "" | startswith("?")) | .end] |
-        [any(. == "rule_pending"), any(. == "anonymous_code")]' '[true,false]'
+    # A V8 that protects each page anew has the loop in a mapping that is pending, and so no frame.
+    expect_json '[.samples[] | select(.frames[0] // "?" | startswith("?")) | .end] |
+        [(map(select(endswith("_pending"))) | length >= 5), any(. == "anonymous_code")]' '[true,false]'
     expect_not_in "$STDERR" "saved failures/anonymous_code-_"
 }
 

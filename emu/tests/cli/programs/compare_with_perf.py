@@ -64,7 +64,17 @@ def reaches_bottom(user: list[Frame]) -> bool:
     return in_stub or (len(user) > 1 and THREAD_BOTTOM.fullmatch(frame.symbol) is not None)
 
 
+@functools.cache
+def described(path: str) -> list[range]:
+    text = subprocess.check_output(["readelf", "-wN", "--debug-dump=frames", path], text=True)
+    return [range(int(a, 16), int(b, 16)) for a, b in re.findall(r" pc=(\w+)\.\.(\w+)", text)]
+
+
 def is_generated(frame: Frame) -> bool:
+    """Debian's libnode has no symbols for the builtins, which are its code that has no FDE."""
+    if os.path.basename(frame.path).startswith("libnode.so"):
+        address = elf_address(frame)
+        return not any(address in function for function in described(frame.path))
     return frame.symbol.startswith("Builtins_") or bool(re.search(r"/perf-\d+\.map$", frame.path))
 
 
