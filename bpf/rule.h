@@ -118,8 +118,8 @@ struct rule {
     uint8_t saved_count;
     uint8_t source; // For people only.
     uint8_t reason; // For people only: why the rule is unsupported.
-    // Set in the map only: a step with no flags, a CFA of register plus offset, and the return
-    // address and all saved registers in slots at the CFA. The stack pointer is not among them.
+    // Set in the map only: the return address and all saved registers are in slots at the CFA, and
+    // the stack pointer is not among them.
     uint8_t is_plain;
     uint8_t unused;
     struct go_switch go;

@@ -121,24 +121,7 @@ INLINE bool made_progress(const struct walk *walk, const struct rule *rule, uint
            (sp == callee_sp && may_be_frameless && walk->registers.value[PC] != callee_pc);
 }
 
-INLINE enum end restore_caller(struct walk *walk, const struct rule *rule)
-{
-    const uint64_t callee_sp = walk->registers.value[SP];
-    const uint64_t callee_pc = walk->registers.value[PC];
-
-    TRY(find_cfa(walk, &rule->cfa));
-    TRY(locate(walk, &rule->return_address));
-    if (rule->return_address.kind == LOCATION_SLOT && !read_word(walk, walk->word))
-        return END_READ_FAILED;
-    // Stripping an address that was never signed changes nothing, so rules need not say.
-    const uint64_t return_address = walk->word & ~walk->pac_mask;
-
-    TRY(restore_saved(walk, rule));
-    walk->registers.value[PC] = return_address;
-    return made_progress(walk, rule, callee_sp, callee_pc) ? END_NONE : END_STACK_LOOP;
-}
-
-// Nearly all frames take this short way to what restore_caller would do. walk->cfa is set, and lies
+// Nearly all frames take this short way to what restore_caller does. walk->cfa is set, and lies
 // above the stack pointer.
 INLINE enum end restore_plain_caller(struct walk *walk, const struct rule *rule)
 {
@@ -159,19 +142,30 @@ INLINE enum end restore_plain_caller(struct walk *walk, const struct rule *rule)
     registers->spilled = (registers->spilled & CALLEE_SAVED) | listed;
     registers->value[SP] = cfa;
     registers->value[PC] = walk->word & ~walk->pac_mask;
-    walk->exact = false;
-    explain_step(walk);
     return END_NONE;
+}
+
+INLINE enum end restore_caller(struct walk *walk, const struct rule *rule)
+{
+    const uint64_t callee_sp = walk->registers.value[SP];
+    const uint64_t callee_pc = walk->registers.value[PC];
+
+    TRY(find_cfa(walk, &rule->cfa));
+    if (rule->is_plain && walk->cfa > callee_sp)
+        return restore_plain_caller(walk, rule);
+    TRY(locate(walk, &rule->return_address));
+    if (rule->return_address.kind == LOCATION_SLOT && !read_word(walk, walk->word))
+        return END_READ_FAILED;
+    // Stripping an address that was never signed changes nothing, so rules need not say.
+    const uint64_t return_address = walk->word & ~walk->pac_mask;
+
+    TRY(restore_saved(walk, rule));
+    walk->registers.value[PC] = return_address;
+    return made_progress(walk, rule, callee_sp, callee_pc) ? END_NONE : END_STACK_LOOP;
 }
 
 INLINE enum end apply_rule(struct walk *walk, const struct rule *rule)
 {
-    if (rule->is_plain) {
-        TRY(load_register(walk, rule->cfa.base));
-        walk->cfa = displace(walk->word, rule->cfa.offset);
-        if (walk->cfa > walk->registers.value[SP])
-            return restore_plain_caller(walk, rule);
-    }
     if (rule->kind != RULE_STEP) {
         if (rule->kind != RULE_GO)
             return rule->end != END_NONE && rule->end < END_COUNT ? rule->end : END_CORRUPT_TABLE;
