@@ -64,7 +64,7 @@ test_after_clone_the_result_tells_parent_from_child() {
 test_so_it_does_where_clones_unwind_data_ends_and_there_are_no_symbols() {
     local name
     need_amd64
-    build named.so riddles_amd64.s -shared -nostdlib
+    build named.so clone3_amd64.s -shared -nostdlib
     strip -o bare.so named.so
     for name in ends_before ends_after; do
         run corewind table bare.so --at "$(nm named.so | awk -v name="$name" '$3 == name { print "0x" $1 }')"

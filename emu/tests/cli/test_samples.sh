@@ -9,9 +9,9 @@ readonly CHAIN='main;work;descend;descend;spin'
 record() {
     need perf python3 jq
     export HOME=$STATE
-    perf record -q --no-bpf-event -e cpu-clock -o "$STATE/probe" true >/dev/null 2>&1 ||
-        skip "perf may not record here"
-    perf record -q --no-bpf-event -e cpu-clock -F 1999 --call-graph dwarf -o "$@"
+    local perf=(perf record -q --no-bpf-event -e cpu-clock -F 1999 --call-graph dwarf -o)
+    "${perf[@]}" "$STATE/probe" true >/dev/null 2>&1 || skip "perf may not record stacks here"
+    "${perf[@]}" "$@"
 }
 
 build_busy() {

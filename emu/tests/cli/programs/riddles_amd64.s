@@ -39,24 +39,3 @@ like_clone:
     hlt
 1:  ret
 .size like_clone, . - like_clone
-
-.macro clone3_with_cfi_up_to label, before, after
-.p2align 4
-    .cfi_startproc
-    mov $435, %eax
-    \before
-    syscall
-    \after
-\label:
-    test %rax, %rax
-    je 1f
-    ret
-1:  .cfi_startproc
-    .cfi_undefined rip
-    call *%rdx
-    hlt
-    .cfi_endproc
-.endm
-
-clone3_with_cfi_up_to ends_before, before=.cfi_endproc
-clone3_with_cfi_up_to ends_after, after=.cfi_endproc
