@@ -1,8 +1,8 @@
 // The moment in execve when a process has the new program's mappings, but still the old one's saved
 // registers. A sample taken then has no user stack, and unwinding it would make one up.
 //
-// No event marks its end. It is over once a sample is in user code or has another program counter,
-// once code is mapped after the vDSO, which the kernel maps last, or a while after the vDSO.
+// The kernel maps the vDSO last, and no event says when it has set the registers after that. So the
+// program counter has to tell. Where both programs have code at it, the sample is given up.
 
 #pragma once
 
@@ -13,10 +13,16 @@ struct changeover {
     bool is_on;
     uint64_t old_pc;    // That of its first sample; 0 before.
     uint64_t loaded_at; // When the vDSO was mapped; 0 before.
+    struct ranges old_code;
+    struct ranges new_code;
 };
 
-// For each of the process's mappings and execs.
-void changeover_follow(struct changeover *changeover, const struct event *event);
+void changeover_cleanup(struct changeover *changeover);
 
-// For each of its samples: whether the user registers may be the old program's.
+// Takes over the ranges, which are those of the old program's code as far as they are known.
+struct changeover changeover_begin(struct ranges old_code);
+
+void changeover_map(struct changeover *changeover, uint64_t time, const struct map_event *map);
+
+// For each sample in turn: whether its user registers may be the old program's.
 bool changeover_holds(struct changeover *changeover, uint64_t time, bool is_in_kernel, uint64_t pc);

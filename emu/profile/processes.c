@@ -55,6 +55,7 @@ static void process_free(struct process *process)
     unload(process);
     snapshot_free(process->snapshot);
     hash_map_cleanup(&process->threads);
+    changeover_cleanup(&process->changeover);
     free(process->container);
     free(process->name);
     free(process);
@@ -202,9 +203,16 @@ static struct process *fork_from(struct processes *processes, uint32_t parent_pi
 
 static struct process *exec(struct processes *processes, uint32_t pid)
 {
-    char *container = TAKE(processes_get(processes, pid)->container);
+    struct process *old = processes_get(processes, pid);
+    char *container = TAKE(old->container);
+    struct ranges code = {0};
+    vector_each(region, &old->snapshot->regions) {
+        if (region->access & PF_X)
+            vector_push(&code, region->range);
+    }
     struct process *process = start(processes, pid);
     process->container = container;
+    process->changeover = changeover_begin(code);
     return process;
 }
 
@@ -224,7 +232,7 @@ struct process *processes_apply(struct processes *processes, const struct event 
     case EVENT_MAP:
         process = processes_get(processes, event->pid);
         map(processes, process, &event->map);
-        changeover_follow(&process->changeover, event);
+        changeover_map(&process->changeover, event->time, &event->map);
         return process;
     case EVENT_NAME:
     case EVENT_EXEC:
@@ -232,7 +240,6 @@ struct process *processes_apply(struct processes *processes, const struct event 
                                             : processes_get(processes, event->pid);
         if (event->tid == event->pid || !process->snapshot->command[0])
             set_name(process, event->name);
-        changeover_follow(&process->changeover, event);
         break;
     case EVENT_FORK:
         process = event->pid != event->parent_pid && event->tid == event->pid
