@@ -25,12 +25,12 @@ static const char lister[] =
 
 static void list_code(const char *version, struct buffer *out)
 {
-    OWNED(heap)
     char *command = format("bash -c 'source \"$0\" && prefix=$(find_python %s) && "
                            "\"$prefix/bin/python\" -c \"$LISTER\"' '%s'",
                            version, SOURCE_DIR "/scripts/lib/python.sh");
     setenv("LISTER", lister, true);
     FILE *python = popen(command, "r"); // NOLINT(cert-env33-c)
+    free(command);                      // A skip jumps past cleanups.
     assert_non_null(python);
     uint8_t bytes[4096];
     for (size_t size; (size = fread(bytes, 1, sizeof bytes, python));)
