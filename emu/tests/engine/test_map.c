@@ -115,8 +115,10 @@ static void a_program_array_has_slots_that_can_be_emptied(void **state)
     const uint32_t one = 1;
     assert_int_equal(map_update(stub, &one, &one, BPF_ANY), 0);
     assert_int_equal(map_delete(stub, &one), 0);
+    map_free(TAKE(stub)); // A skip jumps past cleanups.
 
     OWNED(descriptor) const int real = create_in_kernel(&spec);
+    stub = create(&spec);
     for (uint32_t slot = 0; slot <= spec.max_entries; slot++) {
         assert_int_equal(map_delete(stub, &slot), bpf_map_delete_elem(real, &slot));
         assert_int_equal(map_update(stub, &slot, &one, BPF_EXIST),
