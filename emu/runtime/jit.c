@@ -150,15 +150,20 @@ static struct rule chain_rule(const struct arch *arch)
     return rule;
 }
 
+static bool is_builtin(const struct snapshot *snapshot, uint64_t address)
+{
+    const struct region *region = snapshot_region_at(snapshot, address);
+    return region && region->file;
+}
+
 // Code that only jumps on may be a stub with no frame, or be in the middle of a function. V8's
 // builtins are stubs. For other code, the top of the stack tells, where return addresses are on it.
 static bool use_jump(const struct snapshot *snapshot, uint64_t address, const struct way_out *way,
                      struct site_rules *out)
 {
-    const struct region *region = snapshot_region_at(snapshot, address);
     const bool is_on_stack =
         way->return_address.kind == VALUE_LOADED && way->return_address.base == snapshot->arch->sp;
-    if (way->calls || (!is_on_stack && !(region && region->file)))
+    if (way->calls || (!is_on_stack && !is_builtin(snapshot, address)))
         return false;
     out->rule = rule_for(snapshot->arch, way);
     out->site = (struct site){.top = (int32_t)way->return_address.offset,
@@ -212,9 +217,10 @@ struct error *jit_examine(struct snapshot *snapshot, const struct site_key *key,
     else if (way.kind != WAY_JUMPS || !use_jump(snapshot, pc, &way, out))
         out->rule = out->chain_rule;
 
-    // A call that comes before any sign of a frame may be what builds it.
-    if (key->is_exact && way.is_call_next && out->rule.kind == RULE_STEP &&
-        out->rule.cfa.base == arch->calls.frame_pointer && link_register(arch) == arch->pc)
+    // A call that comes before any sign of a frame may be what builds it. Builtins build their own.
+    if (key->is_exact && way.is_call_next && !is_builtin(snapshot, pc) &&
+        out->rule.kind == RULE_STEP && out->rule.cfa.base == arch->calls.frame_pointer &&
+        link_register(arch) == arch->pc)
         *out = (struct site_rules){{.condition = SITE_IF_FRAMELESS}, stop, out->rule};
     return NULL;
 }
