@@ -229,12 +229,10 @@ static struct error *run_call(struct vm *vm, size_t at, struct vm_value *registe
     return NULL;
 }
 
-HOT struct error *run_jump(struct vm *vm, const struct bpf_insn *insn, uint32_t width,
-                           struct vm_value *registers, size_t *at)
+HOT struct error *run_jump(const struct bpf_insn *insn, uint32_t width, struct vm_value *registers,
+                           size_t *at)
 {
     const uint8_t operation = BPF_OP(insn->code);
-    if (operation == BPF_CALL && width == 64)
-        return run_call(vm, *at, registers);
     if (operation == BPF_JA) {
         *at += (size_t)(width == 64 ? insn->off : insn->imm);
         return NULL;
@@ -249,9 +247,10 @@ HOT struct error *run_jump(struct vm *vm, const struct bpf_insn *insn, uint32_t 
 }
 
 // Leaves `at` on the instruction before the next.
-HOT struct error *run_opcode(struct vm *vm, uint8_t opcode, struct vm_value *registers, size_t *at)
+HOT struct error *run_opcode(struct vm *vm, const struct bpf_insn *original, uint8_t opcode,
+                             struct vm_value *registers, size_t *at)
 {
-    struct bpf_insn copy = vm->code[*at];
+    struct bpf_insn copy = *original;
     copy.code = opcode;
     const struct bpf_insn *insn = &copy;
     switch (BPF_CLASS(opcode)) {
@@ -260,9 +259,9 @@ HOT struct error *run_opcode(struct vm *vm, uint8_t opcode, struct vm_value *reg
     case BPF_ALU64:
         return run_alu(insn, 64, registers);
     case BPF_JMP32:
-        return run_jump(vm, insn, 32, registers, at);
+        return run_jump(insn, 32, registers, at);
     case BPF_JMP:
-        return run_jump(vm, insn, 64, registers, at);
+        return run_jump(insn, 64, registers, at);
     case BPF_LDX:
         return run_load(vm, insn, registers);
     case BPF_LD:
@@ -273,44 +272,57 @@ HOT struct error *run_opcode(struct vm *vm, uint8_t opcode, struct vm_value *reg
 }
 
 // Each common opcode gets a copy of the above, from which the compiler drops all decoding.
-HOT struct error *run_instruction(struct vm *vm, struct vm_value *registers, size_t *at)
+HOT struct error *run_instruction(struct vm *vm, const struct bpf_insn *insn,
+                                  struct vm_value *registers, size_t *at)
 {
 #define CASE(opcode) \
     case opcode:     \
-        return run_opcode(vm, opcode, registers, at);
+        return run_opcode(vm, insn, opcode, registers, at);
 #define SOURCES(opcode) CASE((opcode) | BPF_K) CASE((opcode) | BPF_X)
 #define ALU(operation) SOURCES(BPF_ALU | (operation)) SOURCES(BPF_ALU64 | (operation))
 #define JUMP(operation) SOURCES(BPF_JMP32 | (operation)) SOURCES(BPF_JMP | (operation))
 #define MEMORY(size) CASE(BPF_LDX | BPF_MEM | (size)) CASE(BPF_STX | BPF_MEM | (size))
-    switch (vm->code[*at].code) {
+    switch (insn->code) {
         // clang-format off
         ALU(BPF_MOV) ALU(BPF_ADD) ALU(BPF_SUB) ALU(BPF_AND) ALU(BPF_OR) ALU(BPF_LSH) ALU(BPF_RSH)
         ALU(BPF_ARSH) JUMP(BPF_JEQ) JUMP(BPF_JNE) JUMP(BPF_JGT) JUMP(BPF_JLT) CASE(BPF_JMP | BPF_JA)
+        JUMP(BPF_JGE) JUMP(BPF_JLE) JUMP(BPF_JSGT) ALU(BPF_MUL) ALU(BPF_XOR) CASE(OPCODE_WIDE_LOAD)
         MEMORY(BPF_B) MEMORY(BPF_W) MEMORY(BPF_DW)
             // clang-format on
-            default : return run_opcode(vm, vm->code[*at].code, registers, at);
+            default : return run_opcode(vm, insn, insn->code, registers, at);
     }
 }
 
+// Any store might change the vm, so what every instruction needs of it is held in locals.
 static struct error *run_frame(struct vm *vm, size_t at, struct vm_value *registers)
 {
-    for (size_t here = at; !vm->is_leaving; here = ++at) {
-        const struct bpf_insn *insn = &vm->code[at];
-        struct error *error = NULL;
-        if (++vm->instructions > vm->budget)
-            error = error_new("it is still running after %" PRIu64 " instructions", vm->budget);
-        else if (insn->code == (BPF_JMP | BPF_EXIT))
-            break;
-        else
-            error = run_instruction(vm, registers, &at);
-        if (!error && !vm->is_leaving && at + 1 >= vm->count)
-            error = error_new("it jumps or runs out of the program");
-        if (error) {
-            vm->fault_at = vm->fault_at == SIZE_MAX ? here : vm->fault_at;
-            return error;
+    const struct bpf_insn *const code = vm->code;
+    const size_t count = vm->count;
+    const uint64_t budget = vm->budget;
+    uint64_t instructions = vm->instructions;
+    struct error *error = NULL;
+    size_t here = at;
+    for (; ++instructions <= budget && code[at].code != (BPF_JMP | BPF_EXIT); here = at) {
+        if (code[at].code == (BPF_JMP | BPF_CALL)) {
+            vm->instructions = instructions;
+            error = run_call(vm, at, registers);
+            instructions = vm->instructions;
+            if (vm->is_leaving)
+                break;
+        } else {
+            error = run_instruction(vm, &code[at], registers, &at);
         }
+        if (!error && ++at >= count)
+            error = error_new("it jumps or runs out of the program");
+        if (error)
+            break;
     }
-    return NULL;
+    vm->instructions = instructions;
+    if (!error && instructions > budget)
+        error = error_new("it is still running after %" PRIu64 " instructions", budget);
+    if (error && vm->fault_at == SIZE_MAX)
+        vm->fault_at = here;
+    return error;
 }
 
 struct error *vm_call(struct vm *vm, size_t start, const struct vm_value *arguments,
