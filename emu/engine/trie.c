@@ -120,10 +120,10 @@ static void drop_if_needless(struct trie_node **link)
 
 bool trie_remove(struct trie *trie, const struct prefix *prefix)
 {
-    if (!trie_find(trie, prefix))
-        return false;
     struct trie_node **above = NULL;
     struct trie_node **link = find_link(trie, prefix, &above);
+    if (!*link || !trie_find(trie, prefix))
+        return false;
     (*link)->has_value = false;
     trie->count--;
     drop_if_needless(link);
