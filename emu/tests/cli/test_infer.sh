@@ -59,7 +59,7 @@ test_after_clone_the_result_tells_parent_from_child() {
     expect_equal "inferred: cfa=rsp+8 ra=[cfa-8]" "$(rule_at riddles.so like_clone 14)"
 }
 
-# glibc ends the unwind data before the system call on x86-64, and after it on arm64. What follows
+# Unwind data may end just before the system call, as glibc's does, or just after it. What follows
 # would pass for a function.
 test_so_it_does_where_clones_unwind_data_ends_and_there_are_no_symbols() {
     local name
