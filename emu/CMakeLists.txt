@@ -1,6 +1,6 @@
-pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET GLOBAL libelf libzstd zlib jansson nettle)
+pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET GLOBAL libelf zlib jansson)
 # Loaded on first use, so only their headers are needed here.
-pkg_check_modules(LAZY REQUIRED libarchive libdw capstone libcurl expat)
+pkg_check_modules(LAZY REQUIRED libarchive libdw capstone libcurl expat libzstd nettle>=3.6)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
 list(FILTER sources EXCLUDE REGEX "/emu/(cli|tests)/[^/]*$")

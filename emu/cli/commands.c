@@ -70,7 +70,10 @@ struct error *select_cases(const struct options *options, struct strings *out)
     OWNED(strings) struct strings all = {0};
     TRY(filter_cases(options, &all));
     vector_each(path, &all) {
-        if (shard_has(&shard, *path))
+        bool is_ours = true;
+        if (shard.count > 1)
+            TRY(shard_has(&shard, *path, &is_ours));
+        if (is_ours)
             vector_push(out, TAKE(*path));
     }
     return NULL;

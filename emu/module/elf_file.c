@@ -3,10 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <zlib.h>
-#include <zstd.h>
-#include <zstd_errors.h>
 
 #include "base/text.h"
+#include "base/zstandard.h"
 
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
@@ -195,18 +194,17 @@ struct error *elf_file_view(const struct elf_file *file, uint64_t address, uint6
 #define NEEDS_MORE_ROOM UINT64_MAX
 #define IS_DAMAGED (UINT64_MAX - 1)
 
-// Returns the plain size, or one of the above.
-static uint64_t decompress_into(uint8_t *plain, size_t room, uint32_t method, const uint8_t *packed,
-                                size_t packed_size)
+// Returns the plain size, or one of the above. Without `zstd`, the method is zlib's.
+static uint64_t decompress_into(uint8_t *plain, size_t room, struct zstd *zstd,
+                                struct reader packed)
 {
-    if (method == ELFCOMPRESS_ZSTD) {
-        const size_t size = ZSTD_decompress(plain, room, packed, packed_size);
-        if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall)
-            return NEEDS_MORE_ROOM;
-        return ZSTD_isError(size) ? IS_DAMAGED : size;
+    if (zstd) {
+        size_t size = 0;
+        OWNED(error) struct error *error = zstd_unpack(zstd, packed, plain, room, &size);
+        return !error ? size : error->code == ENOBUFS ? NEEDS_MORE_ROOM : IS_DAMAGED;
     }
     uLongf size = room;
-    const int result = uncompress(plain, &size, packed, packed_size);
+    const int result = uncompress(plain, &size, packed.bytes, packed.size);
     return result == Z_OK ? size : result == Z_BUF_ERROR ? NEEDS_MORE_ROOM : IS_DAMAGED;
 }
 
@@ -217,15 +215,17 @@ static struct error *decompress(struct reader packed, uint32_t method, uint64_t 
         return error_new("%" PRIu64 " bytes unpacked; the limit is 1 GiB", size);
     if (method != ELFCOMPRESS_ZLIB && method != ELFCOMPRESS_ZSTD)
         return error_new("unknown compression method %u", method);
+    OWNED(zstd) struct zstd *zstd = NULL;
+    if (method == ELFCOMPRESS_ZSTD)
+        TRY(zstd_new(&zstd));
 
     // The size is only a claim, so the room grows as the content bears it out.
-    const uint64_t packed_size = reader_left(&packed);
-    const uint8_t *bytes = read_bytes(&packed, packed_size);
+    const struct reader rest = read_part(&packed, reader_left(&packed));
     uint64_t got = NEEDS_MORE_ROOM;
     for (uint64_t room = 0; got == NEEDS_MORE_ROOM && room <= size;) {
-        room = smaller(size + 1, 16 * larger(room, packed_size + 1));
+        room = smaller(size + 1, 16 * larger(room, rest.size + 1));
         vector_reserve(out, room);
-        got = decompress_into(out->items + out->count, room, method, bytes, packed_size);
+        got = decompress_into(out->items + out->count, room, zstd, rest);
     }
     if (got != size)
         return error_new("the compressed data is damaged");

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 #include <sys/utsname.h>
-#include <zstd.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/zstandard.h"
 #include "profile/record_order.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
@@ -30,7 +30,7 @@ struct perf_data {
     uint64_t kernel_text;
 
     // All compressed records are pieces of one stream, and may end in the middle of a record.
-    ZSTD_DCtx *stream;
+    struct zstd *stream;
     struct buffer unpacked;
     uint64_t unpacked_origin;
 
@@ -49,7 +49,7 @@ void perf_data_free(struct perf_data *data)
     perf_header_cleanup(&data->header);
     record_order_cleanup(&data->order);
     perf_decoded_cleanup(&data->decoded);
-    ZSTD_freeDCtx(data->stream);
+    zstd_free(data->stream);
     vector_cleanup(&data->unpacked);
     free(data);
 }
@@ -187,25 +187,16 @@ static struct error *take_unpacked(struct perf_data *data)
 static struct error *take_compressed(struct perf_data *data, struct reader record)
 {
     const bool is_padded = perf_record_header(&record).type == RECORD_COMPRESSED2;
-    const struct reader packed =
-        read_part(&record, is_padded ? read_u64(&record) : reader_left(&record));
+    struct reader packed = read_part(&record, is_padded ? read_u64(&record) : reader_left(&record));
     TRY(reader_check(&record, "compressed record"));
-    data->stream = data->stream ?: ZSTD_createDCtx();
     if (!data->stream)
-        out_of_memory();
-
-    ZSTD_inBuffer input = {packed.bytes, packed.size, 0};
-    ZSTD_outBuffer output;
-    do {
-        vector_reserve(&data->unpacked, UNPACKED_PIECE);
-        output = (ZSTD_outBuffer){data->unpacked.items + data->unpacked.count, UNPACKED_PIECE, 0};
-        const size_t result = ZSTD_decompressStream(data->stream, &output, &input);
-        if (ZSTD_isError(result))
-            return error_new("compressed record at 0x%" PRIx64 ": zstd cannot unpack it: %s",
-                             record.origin, ZSTD_getErrorName(result));
-        data->unpacked.count += output.pos;
+        TRY(zstd_new(&data->stream));
+    for (bool more = true; more;) {
+        TRY(error_wrap(
+            zstd_unpack_piece(data->stream, &packed, UNPACKED_PIECE, &data->unpacked, &more),
+            "compressed record at 0x%" PRIx64 ": zstd cannot unpack it", record.origin));
         TRY(take_unpacked(data));
-    } while (input.pos < input.size || output.pos == output.size);
+    }
     return NULL;
 }
 

@@ -2,26 +2,26 @@
 
 #include <elf.h>
 #include <inttypes.h>
-#include <zstd.h>
 
 #include "base/file.h"
+#include "base/zstandard.h"
 
 #define PIECE_SIZE (32 * MEMORY_PAGE)
 
 struct unpacker {
-    ZSTD_DCtx *stream;
+    struct zstd *zstd;
     int descriptor;
     uint64_t size; // Unpacked so far.
     uint8_t *packed;
-    uint8_t *plain;
+    struct buffer plain;
 };
 
 static void unpacker_cleanup(struct unpacker *unpacker)
 {
-    ZSTD_freeDCtx(unpacker->stream);
+    zstd_free(unpacker->zstd);
     descriptor_cleanup(&unpacker->descriptor);
     free(unpacker->packed);
-    free(unpacker->plain);
+    vector_cleanup(&unpacker->plain);
 }
 
 // pzstd begins with a skippable frame.
@@ -39,50 +39,46 @@ static struct error *check_size(uint64_t done, uint64_t more)
 }
 
 // zstd states the size unless it read from a pipe.
-static struct error *check_stated_size(struct source *packed)
+static struct error *check_stated_size(const struct zstd *zstd, struct source *packed)
 {
     struct reader start;
     TRY(source_view(packed, 0, smaller(packed->size, MEMORY_PAGE), &start));
-    const uint64_t size = ZSTD_getFrameContentSize(start.bytes, start.size);
-    if (size == ZSTD_CONTENTSIZE_UNKNOWN || size == ZSTD_CONTENTSIZE_ERROR)
-        return NULL;
-    return error_wrap(check_size(0, size), "%s", packed->name);
+    const uint64_t size = zstd_stated_size(zstd, start);
+    return size == ZSTD_SIZE_UNSTATED ? NULL : error_wrap(check_size(0, size), "%s", packed->name);
 }
 
-static struct error *append_plain(struct unpacker *unpacker, size_t size)
+static struct error *write_plain(struct unpacker *unpacker)
 {
-    if (unpacker->size == 0 && memcmp(unpacker->plain, ELFMAG, smaller(size, SELFMAG)) != 0)
+    const uint8_t *plain = unpacker->plain.items;
+    const size_t size = unpacker->plain.count;
+    if (unpacker->size == 0 && memcmp(plain, ELFMAG, smaller(size, SELFMAG)) != 0)
         return error_new("what it holds is not an ELF file");
     TRY(check_size(unpacker->size, size));
-    TRY(error_wrap(write_sparse_at(unpacker->descriptor, unpacker->size, unpacker->plain, size),
+    TRY(error_wrap(write_sparse_at(unpacker->descriptor, unpacker->size, plain, size),
                    "unpacking it under $TMPDIR"));
     unpacker->size += size;
+    unpacker->plain.count = 0;
     return NULL;
 }
 
 static struct error *unpack_piece(struct unpacker *unpacker, size_t size)
 {
-    ZSTD_inBuffer input = {unpacker->packed, size, 0};
-    ZSTD_outBuffer output;
-    do {
-        output = (ZSTD_outBuffer){unpacker->plain, PIECE_SIZE, 0};
-        const size_t result = ZSTD_decompressStream(unpacker->stream, &output, &input);
-        if (ZSTD_isError(result))
-            return error_new("zstd cannot unpack it past %" PRIu64 " bytes: %s", unpacker->size,
-                             ZSTD_getErrorName(result));
-        TRY(append_plain(unpacker, output.pos));
-    } while (input.pos < input.size || output.pos == output.size);
+    struct reader piece = reader_of(unpacker->packed, size, 0);
+    for (bool more = true; more;) {
+        TRY(error_wrap(
+            zstd_unpack_piece(unpacker->zstd, &piece, PIECE_SIZE, &unpacker->plain, &more),
+            "zstd cannot unpack it past %" PRIu64 " bytes", unpacker->size));
+        TRY(write_plain(unpacker));
+    }
     return NULL;
 }
 
 struct error *unpack_core(struct source *packed, struct source **out)
 {
     OWNED(unpacker)
-    struct unpacker unpacker = {ZSTD_createDCtx(), -1, 0, allocate(1, PIECE_SIZE),
-                                allocate(1, PIECE_SIZE)};
-    if (!unpacker.stream)
-        out_of_memory();
-    TRY(check_stated_size(packed));
+    struct unpacker unpacker = {.descriptor = -1, .packed = allocate(1, PIECE_SIZE)};
+    TRY(zstd_new(&unpacker.zstd));
+    TRY(check_stated_size(unpacker.zstd, packed));
     TRY(open_scratch_file(&unpacker.descriptor));
     for (uint64_t offset = 0; offset < packed->size; offset += PIECE_SIZE) {
         const size_t size = smaller(PIECE_SIZE, packed->size - offset);

@@ -1,9 +1,9 @@
 #include "store/ref.h"
 
 #include <ctype.h>
-#include <nettle/sha2.h>
 
 #include "base/text.h"
+#include "store/sha256.h"
 
 bool ref_parse(const char *text, struct ref *out)
 {
@@ -28,19 +28,9 @@ struct error *ref_of_source(struct source *source, struct ref *out)
 
 struct error *ref_of_range(struct source *source, uint64_t start, uint64_t length, struct ref *out)
 {
-    const size_t piece_size = 65536;
-    OWNED(heap) uint8_t *piece = allocate(1, piece_size);
-    struct sha256_ctx hash;
-    sha256_init(&hash);
-    for (uint64_t offset = 0; offset < length; offset += piece_size) {
-        const size_t size = smaller(piece_size, length - offset);
-        TRY(source_read_stored(source, start + offset, piece, size));
-        sha256_update(&hash, size, piece);
-    }
-
-    uint8_t digest[SHA256_DIGEST_SIZE];
-    sha256_digest(&hash, sizeof digest, digest);
-    text_hex(digest, sizeof digest, out->hex);
+    struct sha256 hash;
+    TRY(sha256_of_range(source, start, length, &hash));
+    text_hex(hash.bytes, sizeof hash.bytes, out->hex);
     return NULL;
 }
 

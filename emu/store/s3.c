@@ -56,8 +56,7 @@ static struct error *sign(const struct s3 *s3, const struct s3_request *request,
         .payload_hash = hash.hex,
         .time = time(NULL),
     };
-    sigv4_sign(&s3->aws, &signed_request, headers);
-    return NULL;
+    return sigv4_sign(&s3->aws, &signed_request, headers);
 }
 
 static struct error *follow_redirects(struct s3 *s3, struct download *download,

@@ -1,44 +1,35 @@
 #include "store/sigv4.h"
 
-#include <nettle/hmac.h>
-
 #include "base/text.h"
+#include "store/sha256.h"
 
 #define ALGORITHM "AWS4-HMAC-SHA256"
-#define HEX_SIZE (2 * SHA256_DIGEST_SIZE + 1)
+#define HEX_SIZE (2 * sizeof(struct sha256) + 1)
 
-// `out` may be the key.
-static void hmac_of(const void *key, size_t key_size, const char *text, uint8_t *out)
+static struct error *hash_in_hex(const char *text, char *out)
 {
-    struct hmac_sha256_ctx hmac;
-    hmac_sha256_set_key(&hmac, key_size, key);
-    hmac_sha256_update(&hmac, strlen(text), (const uint8_t *)text);
-    hmac_sha256_digest(&hmac, SHA256_DIGEST_SIZE, out);
-}
-
-static void hash_in_hex(const struct buffer *text, char *out)
-{
-    struct sha256_ctx hash;
-    uint8_t digest[SHA256_DIGEST_SIZE];
-    sha256_init(&hash);
-    sha256_update(&hash, text->count, text->items);
-    sha256_digest(&hash, sizeof digest, digest);
-    text_hex(digest, sizeof digest, out);
+    struct sha256 hash;
+    TRY(sha256_of_text(text, &hash));
+    text_hex(hash.bytes, sizeof hash.bytes, out);
+    return NULL;
 }
 
 // The key is the secret, narrowed by each part of the scope in turn.
-static void sign_in_hex(const struct aws *aws, const char *day, const char *text, char *out)
+static struct error *sign_in_hex(const struct aws *aws, const char *day, const char *text,
+                                 char *out)
 {
     OWNED(heap) char *secret = format("AWS4%s", aws->secret);
-    uint8_t digest[SHA256_DIGEST_SIZE];
-    hmac_of(secret, strlen(secret), day, digest);
+    struct sha256 key;
+    TRY(sha256_hmac(secret, strlen(secret), day, &key));
     const char *const steps[] = {aws->region, "s3", "aws4_request", text};
     for (size_t i = 0; i < COUNT_OF(steps); i++)
-        hmac_of(digest, sizeof digest, steps[i], digest);
-    text_hex(digest, sizeof digest, out);
+        TRY(sha256_hmac(key.bytes, sizeof key.bytes, steps[i], &key));
+    text_hex(key.bytes, sizeof key.bytes, out);
+    return NULL;
 }
 
-void sigv4_sign(const struct aws *aws, const struct sigv4_request *request, struct strings *headers)
+struct error *sigv4_sign(const struct aws *aws, const struct sigv4_request *request,
+                         struct strings *headers)
 {
     struct tm utc;
     char moment[sizeof "20130524T000000Z"];
@@ -70,10 +61,11 @@ void sigv4_sign(const struct aws *aws, const struct sigv4_request *request, stru
 
     char canonical_hash[HEX_SIZE];
     char signature[HEX_SIZE];
-    hash_in_hex(&canonical, canonical_hash);
+    TRY(hash_in_hex((const char *)canonical.items, canonical_hash));
     OWNED(heap) char *text = format(ALGORITHM "\n%s\n%s\n%s", moment, scope, canonical_hash);
-    sign_in_hex(aws, day, text, signature);
+    TRY(sign_in_hex(aws, day, text, signature));
     vector_push(headers, format("authorization: " ALGORITHM
                                 " Credential=%s/%s, SignedHeaders=%s, Signature=%s",
                                 aws->key_id, scope, (char *)names.items, signature));
+    return NULL;
 }

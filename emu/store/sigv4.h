@@ -18,5 +18,5 @@ struct sigv4_request {
 };
 
 // Appends the headers that are signed, and the signature.
-void sigv4_sign(const struct aws *aws, const struct sigv4_request *request,
-                struct strings *headers);
+MUST_CHECK struct error *sigv4_sign(const struct aws *aws, const struct sigv4_request *request,
+                                    struct strings *headers);

@@ -1,9 +1,9 @@
 #include "store/zstpak.h"
 
 #include <inttypes.h>
-#include <zstd.h>
 
 #include "base/file.h"
+#include "base/zstandard.h"
 
 #define MAGIC "ZSTPAK00"
 #define MAGIC_SIZE 8
@@ -16,7 +16,7 @@ struct zstpak {
     uint64_t chunk_size;
     uint64_t chunk_count;
     uint64_t index_offset;
-    ZSTD_DCtx *decoder;
+    struct zstd *zstd;
     uint8_t *in_image; // A flag for each chunk.
 
     // Reads that bypass the image keep one chunk, so that streaming takes constant memory.
@@ -43,14 +43,13 @@ static struct error *decompress(struct zstpak *pak, uint64_t number, uint8_t *ou
 
     OWNED(heap) uint8_t *frame = reallocate(NULL, end - start, 1);
     TRY(source_read(pak->packed, start, frame, end - start));
-    if (!pak->decoder && !(pak->decoder = ZSTD_createDCtx()))
-        out_of_memory();
     const uint64_t expected = plain_size_of(pak, number);
-    const size_t size = ZSTD_decompressDCtx(pak->decoder, out, expected, frame, end - start);
-    if (size != expected)
-        return error_new("%s: chunk %" PRIu64 " is damaged: %s", pak->packed->name, number,
-                         ZSTD_isError(size) ? ZSTD_getErrorName(size) : "it is too short");
-    return NULL;
+    size_t size = 0;
+    struct error *damage =
+        zstd_unpack(pak->zstd, reader_of(frame, end - start, start), out, expected, &size);
+    if (!damage && size != expected)
+        damage = error_new("it is too short");
+    return error_wrap(damage, "%s: chunk %" PRIu64 " is damaged", pak->packed->name, number);
 }
 
 static struct error *zstpak_fill(struct source *source, uint64_t offset, uint64_t size)
@@ -100,7 +99,7 @@ static void zstpak_release(struct source *source)
 {
     struct zstpak *pak = (struct zstpak *)source;
     sparse_free(source->image, source->size);
-    ZSTD_freeDCtx(pak->decoder);
+    zstd_free(pak->zstd);
     source_free(pak->packed);
     free(pak->in_image);
     free(pak->recent);
@@ -150,6 +149,7 @@ struct error *zstpak_open(struct source *packed, struct source **out)
     OWNED(source) struct source *source = &pak->source;
 
     TRY(read_footer(pak));
+    TRY(zstd_new(&pak->zstd));
     source->image = sparse_allocate(source->size);
     if (!source->image)
         return error_from_errno("%s: cannot reserve %" PRIu64 " bytes", source->name, source->size);
@@ -158,32 +158,23 @@ struct error *zstpak_open(struct source *packed, struct source **out)
     return NULL;
 }
 
-static void encoder_cleanup(ZSTD_CCtx **encoder)
-{
-    ZSTD_freeCCtx(*encoder);
-}
-
 struct error *zstpak_write(struct source *plain, int descriptor, const char *name)
 {
-    const size_t frame_capacity = ZSTD_compressBound(ZSTPAK_CHUNK_SIZE);
+    OWNED(zstd) struct zstd *zstd = NULL;
+    TRY(zstd_new(&zstd));
     OWNED(heap) uint8_t *chunk = allocate(1, ZSTPAK_CHUNK_SIZE);
-    OWNED(heap) uint8_t *frame = allocate(1, frame_capacity);
-    OWNED(encoder) ZSTD_CCtx *encoder = ZSTD_createCCtx();
-    if (!encoder)
-        out_of_memory();
-
+    OWNED(vector) struct buffer frame = {0};
     OWNED(vector) struct buffer trailer = {0};
     uint64_t written = 0;
     for (uint64_t offset = 0; offset < plain->size; offset += ZSTPAK_CHUNK_SIZE) {
         const size_t size = smaller(ZSTPAK_CHUNK_SIZE, plain->size - offset);
         TRY(source_read_stored(plain, offset, chunk, size));
-        const size_t frame_size =
-            ZSTD_compressCCtx(encoder, frame, frame_capacity, chunk, size, COMPRESSION_LEVEL);
-        if (ZSTD_isError(frame_size))
-            return error_new("%s: cannot compress: %s", name, ZSTD_getErrorName(frame_size));
-        TRY(error_wrap(write_at(descriptor, written, frame, frame_size), "%s", name));
+        frame.count = 0;
+        TRY(error_wrap(zstd_pack(zstd, reader_of(chunk, size, offset), COMPRESSION_LEVEL, &frame),
+                       "%s: cannot compress", name));
+        TRY(error_wrap(write_at(descriptor, written, frame.items, frame.count), "%s", name));
         buffer_append_u64(&trailer, written);
-        written += frame_size;
+        written += frame.count;
     }
 
     buffer_append_u64(&trailer, written);

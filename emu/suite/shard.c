@@ -1,10 +1,10 @@
 #include "suite/shard.h"
 
 #include <endian.h>
-#include <nettle/sha2.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "store/sha256.h"
 
 bool shard_parse(const char *text, struct shard *out)
 {
@@ -16,13 +16,12 @@ bool shard_parse(const char *text, struct shard *out)
 }
 
 // docs/ci.md promises this function.
-bool shard_has(const struct shard *shard, const char *case_path)
+struct error *shard_has(const struct shard *shard, const char *case_path, bool *out)
 {
-    const char *name = path_base(case_path);
-    struct sha256_ctx hash;
+    struct sha256 hash;
+    TRY(sha256_of_text(path_base(case_path), &hash));
     uint32_t first_bytes;
-    sha256_init(&hash);
-    sha256_update(&hash, strlen(name), (const uint8_t *)name);
-    sha256_digest(&hash, sizeof first_bytes, (uint8_t *)&first_bytes);
-    return be32toh(first_bytes) % shard->count + 1 == shard->number;
+    memcpy(&first_bytes, hash.bytes, sizeof first_bytes);
+    *out = be32toh(first_bytes) % shard->count + 1 == shard->number;
+    return NULL;
 }

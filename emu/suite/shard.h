@@ -5,8 +5,7 @@
 
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/error.h"
 
 struct shard {
     uint64_t number; // From 1.
@@ -16,4 +15,4 @@ struct shard {
 // Takes "I/N", where 1 <= I <= N.
 bool shard_parse(const char *text, struct shard *out);
 
-bool shard_has(const struct shard *shard, const char *case_path);
+MUST_CHECK struct error *shard_has(const struct shard *shard, const char *case_path, bool *out);

@@ -1,12 +1,12 @@
 # Each FOLDER/test_NAME.c is a cmocka program, and each cli/test_NAME.sh a script of command-line
 # tests. Both are known to CTest as FOLDER/NAME.
 
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(FOR_TESTS REQUIRED IMPORTED_TARGET cmocka libzstd)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(corewind_test_support STATIC ${support_sources})
 target_compile_definitions(corewind_test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(corewind_test_support PUBLIC corewind_emu PkgConfig::CMOCKA PkgConfig::LIBBPF)
+target_link_libraries(corewind_test_support PUBLIC corewind_emu PkgConfig::FOR_TESTS PkgConfig::LIBBPF)
 
 add_library(corewind_log_ends OBJECT log_ends.c)
 target_include_directories(corewind_log_ends PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/emu)

@@ -40,12 +40,6 @@ test_a_damaged_copy_in_the_cache_is_fetched_again() {
     expect_cached shared
 }
 
-test_libcurl_is_not_loaded_without_a_remote() {
-    LD_DEBUG=files run corewind test "$ROOT/testdata/arm64/signal.json"
-    expect_in "$STDERR" libzstd
-    expect_not_in "$STDERR" libcurl
-}
-
 test_get_writes_the_plain_content_with_holes() {
     truncate -s 8M plain
     echo end >>plain

@@ -56,7 +56,7 @@ static void the_signature_is_that_of_the_published_example(void **state)
         .time = 1369353600,
     };
     OWNED(strings) struct strings headers = {0};
-    sigv4_sign(&aws, &request, &headers);
+    assert_ok(sigv4_sign(&aws, &request, &headers));
     assert_string_equal(
         strrchr(*vector_last(&headers), ' '),
         " Signature=34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7");

@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Libraries that are loaded on first use.
+# shellcheck source=emu/tests/cli/lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+# expect_loaded NAMES COMMAND...: it loads these of the libraries, and no other.
+expect_loaded() {
+    LD_DEBUG=files run "${@:2}"
+    expect_status 0
+    expect_equal "$1" "$(grep -oE 'file=lib(archive|bpf|capstone|curl|dw|expat|nettle|zstd)\.' "$STDERR" |
+        sed 's/file=lib//;s/\.$//' | sort -u | xargs)"
+}
+
+# without SONAME COMMAND...: the loader finds a file of that name that is no library.
+without() {
+    mkdir -p "$STATE/$1"
+    : >"$STATE/$1/$1"
+    LD_LIBRARY_PATH=$STATE/$1 "${@:2}"
+}
+
+test_a_plain_core_needs_none() {
+    build chain chain.c
+    start ./chain
+    core_by_gcore dump
+    expect_loaded "" corewind unwind --no-names dump
+}
+
+test_a_case_needs_only_those_of_its_blobs() {
+    expect_loaded "nettle zstd" corewind test "$ROOT/testdata/arm64/signal.json"
+}
+
+test_a_missing_one_is_an_error_that_names_its_package() {
+    local case=$ROOT/testdata/arm64/signal.json
+    run without libzstd.so.1 corewind unwind "$case"
+    expect_error libzstd.so.1 "install libzstd1"
+    run without libnettle.so.8 corewind test --shard 1/2 "$case"
+    expect_error libnettle.so.8 "install libnettle8"
+    run without libarchive.so.13 corewind export "$case" -o bundle.tar
+    expect_error libarchive.so.13 "install libarchive13"
+}
+
+test_a_blob_that_cannot_be_hashed_does_not_pass() {
+    run without libnettle.so.8 corewind test "$ROOT/testdata/arm64/signal.json"
+    expect_status 2
+    cat "$STDOUT" "$STDERR" >said
+    expect_in said "install libnettle8"
+}
+
+run_tests "$@"
