@@ -27,7 +27,10 @@ static struct error *file_source_read(struct source *source, uint64_t offset, vo
         memcpy(out, source->image + offset, size);
         return NULL;
     }
-    return error_wrap(read_at(file->descriptor, offset, out, size), "%s", source->name);
+    OWNED(error) struct error *error = read_at(file->descriptor, offset, out, size);
+    if (error && error->code == ENODATA)
+        return error_coded(EIO, "%s: it was cut short while in use", source->name);
+    return error_wrap(TAKE(error), "%s", source->name);
 }
 
 static void file_source_release(struct source *source)

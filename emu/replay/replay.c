@@ -232,6 +232,7 @@ struct error *replay_from(struct replayer *replayer, struct loader *loader,
         TRY(run_pass(replayer));
         replayer->passes++;
     } while (replayer->was_answered);
+    TRY(snapshot_check_reads(loader_snapshot(loader)));
     if (out->end == END_NONE || out->end >= END_COUNT)
         return error_new("%s: thread %u: the unwinder gave no finished trace",
                          loader_snapshot(loader)->name, start->tid);

@@ -43,8 +43,8 @@ static enum capture core_read(struct memory *memory, uint64_t address, void *out
     if (!segment || !fits(address - segment->range.start, size, segment->dumped))
         return CAPTURE_OMITTED;
     const uint64_t offset = segment->offset + (address - segment->range.start);
-    return failed(source_read(core->file->source, offset, out, size)) ? CAPTURE_LOST
-                                                                      : CAPTURE_PRESENT;
+    return memory_got(memory, source_read(core->file->source, offset, out, size)) ? CAPTURE_PRESENT
+                                                                                  : CAPTURE_LOST;
 }
 
 static void core_free(struct memory *memory)
@@ -255,7 +255,7 @@ struct error *core_open(struct source *source, struct finder *finder, struct sna
 
     OWNED(snapshot) struct snapshot *snapshot = snapshot_new(source->name, file->arch, finder);
     struct core *core = NEW(struct core);
-    core->memory = (struct memory){core_read, core_free};
+    core->memory = (struct memory){.read = core_read, .free = core_free};
     core->file = TAKE(file);
     snapshot->memory = &core->memory;
 

@@ -37,7 +37,7 @@ static void excerpt_free(struct memory *memory)
 struct excerpt *excerpt_new(struct snapshot *snapshot)
 {
     struct excerpt *excerpt = NEW(struct excerpt);
-    *excerpt = (struct excerpt){{excerpt_read, excerpt_free}, .snapshot = snapshot};
+    *excerpt = (struct excerpt){{.read = excerpt_read, .free = excerpt_free}, .snapshot = snapshot};
     snapshot->memory = &excerpt->memory;
     snapshot->is_live = true;
     return excerpt;

@@ -143,7 +143,7 @@ struct error *process_connect(struct snapshot *snapshot, pid_t lwp, struct memor
     TRY(read_proc_file(lwp, "auxv", &snapshot->auxv));
     snapshot->root = format("/proc/%d/root", lwp);
     struct process_memory *memory = NEW(struct process_memory);
-    *memory = (struct process_memory){{process_memory_read, process_memory_free},
+    *memory = (struct process_memory){{.read = process_memory_read, .free = process_memory_free},
                                       descriptor_take(&descriptor)};
     *out = &memory->memory;
     return NULL;

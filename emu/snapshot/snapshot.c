@@ -29,8 +29,10 @@ void snapshot_free(struct snapshot *snapshot)
         free((*file)->regions.items);
         free((*file)->problem);
     }
-    if (snapshot->memory)
+    if (snapshot->memory) {
+        error_free(snapshot->memory->breakdown);
         snapshot->memory->free(snapshot->memory);
+    }
     hash_map_cleanup(&snapshot->files_by_path);
     strings_cleanup(&snapshot->notes);
     free(snapshot->files.items);
@@ -221,6 +223,20 @@ uint64_t snapshot_pac_mask(const struct snapshot *snapshot, const struct thread 
     return arch_pac_mask(snapshot->arch, vector_last(&snapshot->regions)->range.end - 1);
 }
 
+bool memory_got(struct memory *memory, struct error *error)
+{
+    if (!error || error->code == ENODATA || memory->breakdown)
+        return !failed(error);
+    memory->breakdown = error;
+    return false;
+}
+
+struct error *snapshot_check_reads(const struct snapshot *snapshot)
+{
+    const struct error *breakdown = snapshot->memory->breakdown;
+    return breakdown ? error_coded(breakdown->code, "%s", breakdown->message) : NULL;
+}
+
 static bool read_from_module(struct snapshot *snapshot, uint64_t address, void *out, size_t size)
 {
     const struct region *region = snapshot_region_at(snapshot, address);
@@ -236,7 +252,7 @@ static bool read_from_module(struct snapshot *snapshot, uint64_t address, void *
     const uint64_t in_file = offset < source->size ? smaller(size, source->size - offset) : 0;
     memset(out, 0, size);
     struct reader bytes;
-    if (in_file == 0 || failed(source_view(source, offset, in_file, &bytes)))
+    if (in_file == 0 || !memory_got(snapshot->memory, source_view(source, offset, in_file, &bytes)))
         return in_file == 0;
     memcpy(out, bytes.bytes, in_file);
     return true;

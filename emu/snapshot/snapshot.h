@@ -76,7 +76,11 @@ struct memory {
     // The range lies within one page.
     enum capture (*read)(struct memory *memory, uint64_t address, void *out, size_t size);
     void (*free)(struct memory *memory);
+    struct error *breakdown; // See snapshot_check_reads.
 };
+
+// Whether a read of one of the memory's sources succeeded. Takes over its error.
+bool memory_got(struct memory *memory, struct error *error);
 
 // What a higher layer has hung on a snapshot, to be freed with it. It embeds this first.
 struct attachment {
@@ -163,3 +167,7 @@ bool snapshot_read_captured(struct snapshot *snapshot, uint64_t address, void *o
 
 // The 8 captured bytes at an address as a number; 0 if they cannot be read.
 uint64_t snapshot_word(struct snapshot *snapshot, uint64_t address);
+
+// A read also fails when its file does, as on a bad disk. That says nothing about the process, so
+// whoever draws conclusions from reads asks here afterwards.
+MUST_CHECK struct error *snapshot_check_reads(const struct snapshot *snapshot);

@@ -1,7 +1,10 @@
 #include "tests/support/scene.h"
 
+#include <fcntl.h>
 #include <sys/procfs.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "snapshot/core.h"
 #include "snapshot/core_writer.h"
 #include "snapshot/files.h"
@@ -65,6 +68,29 @@ static void a_written_core_replays_as_its_process_did(void **state)
     OWNED(replayer) struct replayer *replayer = NULL;
     assert_ok(replayer_new(copy, &(struct replay_options){0}, &replayer));
     assert_text(scene_replay(scene, replayer), "1004 c004 complete");
+}
+
+// A small core is read through its mapping, where the loss is a SIGBUS.
+static void a_large_core_that_shrinks_in_use_is_an_error_and_no_stack(void **state)
+{
+    (void)state;
+    OWNED(scene) struct scene *scene = scene_new(&amd64);
+    OWNED(source) struct source *written = write_core(scene, STACK(0), STACK(4096));
+    OWNED(descriptor) int file = open("large", O_RDWR | O_CREAT, 0600);
+    assert_ok(source_write_to(written, file));
+    assert_ok(set_file_size(file, 1 << 20));
+    struct source *core = NULL;
+    assert_ok(source_open("large", &core));
+    OWNED(snapshot) struct snapshot *copy = open_core(scene, core);
+    const uint8_t *stack = memmem(written->image, written->size, scene->stack, 4096);
+    assert_non_null(stack);
+
+    OWNED(stacks) struct stacks stacks = {0};
+    assert_ok(replay_snapshot(copy, &(struct replay_options){0}, &stacks));
+    assert_int_equal(stacks.items[0].end, END_COMPLETE);
+    assert_ok(set_file_size(file, (uint64_t)(stack - written->image)));
+    assert_fails_with(replay_snapshot(copy, &(struct replay_options){0}, &stacks),
+                      "large: it was cut short while in use");
 }
 
 static void omitted_memory_comes_from_a_file_or_not_at_all(void **state)
@@ -148,6 +174,7 @@ int main(void)
         cmocka_unit_test(note_offsets_are_those_of_the_c_library),
         cmocka_unit_test(threads_keep_their_registers_tls_base_and_pac_mask),
         cmocka_unit_test(a_written_core_replays_as_its_process_did),
+        scratch_test(a_large_core_that_shrinks_in_use_is_an_error_and_no_stack),
         cmocka_unit_test(omitted_memory_comes_from_a_file_or_not_at_all),
         cmocka_unit_test(memory_lost_to_truncation_does_not_come_from_a_file),
         cmocka_unit_test(a_core_can_have_more_than_65535_segments),
