@@ -169,13 +169,18 @@ static void show_check(const struct table_check *check, json_t *json)
         else
             printf("  0x%" PRIx64 "  %s\n", difference->address, difference->text);
     }
-    if (json)
+    if (json) {
         json_object_set_new(json, "check",
                             json_pack("{sI sI sI so}", "compared", (json_int_t)check->compared,
                                       "unsupported", (json_int_t)check->unsupported, "differences",
                                       (json_int_t)check->difference_count, "examples", examples));
-    else if (check->difference_count > check->differences.count)
+        return;
+    }
+    if (check->difference_count > check->differences.count)
         printf("  ... and %" PRIu64 " more\n", check->difference_count - check->differences.count);
+    if (check->unsupported)
+        printf("  %" PRIu64 " unsupported row%s, not compared\n", check->unsupported,
+               plural(check->unsupported));
 }
 
 static void show(struct session *session, const char *path, const struct job *job)
@@ -184,7 +189,8 @@ static void show(struct session *session, const char *path, const struct job *jo
     json_t *json = options->json ? json_pack("{so}", "path", json_text(path)) : NULL;
     if (json)
         json_array_append_new(session->files, json);
-    else if (!options->check || options->stats || job->check.difference_count)
+    else if (!options->check || options->stats || job->check.difference_count ||
+             job->check.unsupported)
         print_line("%s", path);
     if (shows_rows(options))
         show_rows(options, job, json);

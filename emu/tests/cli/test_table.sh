@@ -87,6 +87,9 @@ END
     expect_json '.files[].unsupported | with_entries(select(.value > 0))' '{"cfa_expression":1}'
     run corewind table --stats library.so
     expect_in "$STDOUT" "30.00% of 100 executable bytes have a rule" "1 unsupported: cfa_expression"
+    run corewind table --check library.so
+    expect_status 0
+    expect_equal $'library.so\n  1 unsupported row, not compared' "$(head -n 2 "$STDOUT")"
 }
 
 run_tests "$@"
