@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "base/hash_map.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -21,6 +22,7 @@ struct session {
     json_t *results;
     struct costs *costs;
     struct junit *junit;
+    struct hash_map causes_detailed;
 };
 
 static void print_hint(const struct session *session, const char *path, uint32_t lwp)
@@ -75,6 +77,16 @@ static void print_run(const struct session *session, const char *path, const str
     }
 }
 
+// What the verifier rejects, it rejects for every case, with the same long log.
+static void print_breakage(struct session *session, const char *path, const struct run *run)
+{
+    const char *message = *vector_last(&run->remarks);
+    const char *cause = message + (text_starts_with(message, path) ? strlen(path) : 0);
+    print_note("%s", message);
+    if (run->details && hash_map_add(&session->causes_detailed, cause, strlen(cause)))
+        print_details(run->details);
+}
+
 static void work(void *context, size_t index)
 {
     struct session *session = context;
@@ -101,8 +113,7 @@ static void finish(void *context, size_t index)
     else
         print_run(session, path, &run);
     if (run.verdict == VERDICT_BROKEN)
-        print_note("%s", *vector_last(&run.remarks));
-    print_details(run.details);
+        print_breakage(session, path, &run);
 }
 
 static struct error *prepare_costs(const struct options *options, struct costs *costs)
@@ -136,6 +147,7 @@ static struct error *run_cases(const struct options *options, struct junit *juni
     struct session session = {&prefetched,        paths,          runs,
                               .results = results, .junit = junit, .costs = &costs};
     parallel_run(paths.count, job_count(options), work, finish, &session);
+    hash_map_cleanup(&session.causes_detailed);
 
     const size_t *counts = session.counts;
     const size_t failures = counts[VERDICT_FAILED] + counts[VERDICT_BROKEN];

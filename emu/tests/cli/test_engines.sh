@@ -82,6 +82,10 @@ test_an_access_past_a_map_value_is_shown_at_its_source_line() {
     run corewind unwind --engine kernel --object unwinder.o "$CHAIN"
     expect_status 2
     expect_in "$STDERR" "the verifier rejects it" "; walk->cfa = ((volatile" "invalid access to"
+    run corewind test --engine kernel --object unwinder.o "$CHAIN" "${CHAIN%/*}/signal.json"
+    expect_status 2
+    expect_equal 2 "$(grep -c "the verifier rejects it" "$STDERR")"
+    expect_equal 1 "$(grep -c "invalid access to" "$STDERR")"
 }
 
 test_an_endless_loop_uses_up_the_budget() {
