@@ -1,6 +1,13 @@
 # shellcheck shell=bash
 # Completion for corewind. It reads --help each time, so it knows what the installed program does.
 
+# _corewind_values COMMAND OPTION, with its help on stdin. That of an option which takes a NAME ends
+# "A, B or C", and then perhaps "; COMMAND also takes D".
+_corewind_values() {
+    grep -E -- '^  (-., |    )--[a-z-]+ NAME ' | grep -F -e " $2 NAME " -e "  $2, " |
+        sed -E "s/.*(NAME +|: )//; s/; $1 also takes / /; s/;.*//; s/\([^)]*\)|,| or / /g"
+}
+
 _corewind() {
     local program=${1/#\~\//$HOME/} word=$2 previous=$3 help words=
     COMPREPLY=()
@@ -13,6 +20,8 @@ _corewind() {
             words=$(sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p' <<<"$help")
         elif [[ $previous == "${COMP_WORDS[1]}" ]]; then
             words=$(sed -nE 's/^  ([a-z]+)  .*/\1/p' <<<"$help")
+        elif [[ $previous == -* ]]; then
+            words=$(_corewind_values "${COMP_WORDS[1]}" "$previous" <<<"$help")
         fi
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")

@@ -74,7 +74,8 @@
            "native, vm or kernel; test also takes all")                                            \
     OPTION(OBJECT, "object", 0, TEXT, run.engine.object, "FILE",                                   \
            "another build of the BPF object, for vm or kernel")                                    \
-    OPTION(FORMAT, "format", 0, TEXT, format, "NAME", "folded (the default), svg or json")         \
+    OPTION(FORMAT, "format", 0, TEXT, format, "NAME",                                              \
+           "folded (the default), svg or json; samples also takes sysprof")                        \
     OPTION(JSON, "json", 0, FLAG, json, NULL, "print the result as JSON")                          \
     OPTION(HELP, "help", 'h', FLAG, help, NULL, "show this help")
 
