@@ -118,27 +118,48 @@ static int64_t update_array(struct map *map, const void *key, const void *value,
     return 0;
 }
 
+// What the flags say against an update, or 0.
+static int64_t refusal(uint64_t flags, bool exists)
+{
+    if (exists)
+        return flags == BPF_NOEXIST ? -EEXIST : 0;
+    return flags == BPF_EXIST ? -ENOENT : 0;
+}
+
+static int64_t update_hash(struct map *map, const void *key, const void *value, uint64_t flags)
+{
+    const bool exists = hash_map_find(&map->entries, key, map->spec.key_size);
+    if (refusal(flags, exists))
+        return refusal(flags, exists);
+    if (!exists && map->entries.count == map->spec.max_entries)
+        return -E2BIG;
+    memcpy(hash_map_insert(&map->entries, key, map->spec.key_size), value, map->spec.value_size);
+    return 0;
+}
+
+static int64_t update_trie(struct map *map, const void *key, const void *value, uint64_t flags)
+{
+    struct prefix prefix;
+    if (!read_prefix(map, key, &prefix))
+        return -EINVAL;
+    const bool exists = trie_find(&map->prefixes, &prefix);
+    if (refusal(flags, exists))
+        return refusal(flags, exists);
+    if (!exists && map->prefixes.count == map->spec.max_entries)
+        return -ENOSPC;
+    memcpy(trie_insert(&map->prefixes, &prefix), value, map->spec.value_size);
+    return 0;
+}
+
 int64_t map_update(struct map *map, const void *key, const void *value, uint64_t flags)
 {
-    const bool is_trie = map->spec.type == BPF_MAP_TYPE_LPM_TRIE;
-    struct prefix prefix;
-    if (flags > BPF_EXIST || map->spec.type == BPF_MAP_TYPE_RINGBUF ||
-        (is_trie && !read_prefix(map, key, &prefix)))
+    if (flags > BPF_EXIST || map->spec.type == BPF_MAP_TYPE_RINGBUF)
         return -EINVAL;
-    if (map->elements)
-        return update_array(map, key, value, flags);
-
-    const size_t key_size = map->spec.key_size;
-    const bool exists =
-        is_trie ? trie_find(&map->prefixes, &prefix) : hash_map_find(&map->entries, key, key_size);
-    if (flags == (exists ? BPF_NOEXIST : BPF_EXIST))
-        return exists ? -EEXIST : -ENOENT;
-    if (!exists && (is_trie ? map->prefixes.count : map->entries.count) == map->spec.max_entries)
-        return is_trie ? -ENOSPC : -E2BIG;
-    memcpy(is_trie ? trie_insert(&map->prefixes, &prefix)
-                   : hash_map_insert(&map->entries, key, key_size),
-           value, map->spec.value_size);
-    return 0;
+    if (map->spec.type == BPF_MAP_TYPE_HASH)
+        return update_hash(map, key, value, flags);
+    if (map->spec.type == BPF_MAP_TYPE_LPM_TRIE)
+        return update_trie(map, key, value, flags);
+    return update_array(map, key, value, flags);
 }
 
 // A slot of a program array is empty when it holds 0.

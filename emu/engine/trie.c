@@ -122,9 +122,11 @@ bool trie_remove(struct trie *trie, const struct prefix *prefix)
 {
     struct trie_node **above = NULL;
     struct trie_node **link = find_link(trie, prefix, &above);
-    if (!*link || !trie_find(trie, prefix))
+    struct trie_node *node = *link;
+    if (!node || !node->has_value || node->prefix.length != prefix->length ||
+        !leads_to(node, prefix))
         return false;
-    (*link)->has_value = false;
+    node->has_value = false;
     trie->count--;
     drop_if_needless(link);
     if (above)
