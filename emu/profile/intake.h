@@ -1,27 +1,22 @@
-// The bytes of a recording as they come in, from a file or a pipe, through a small window.
+// The bytes of a recording as they come in, from a file or a pipe.
 
 #pragma once
 
 #include "base/reader.h"
-#include "base/vector.h"
+#include "profile/window.h"
 
 struct intake {
     int descriptor;    // Owned.
     uint64_t position; // Of the next byte.
-    struct buffer window;
-    size_t start; // Of the next byte, in the window.
+    struct window window;
 
-    // See intake_pin.
-    uint64_t age;
-    uint64_t pinned_until; // The age at which the window may be overwritten.
-    struct VECTOR_OF(struct old_window) old_windows;
-    size_t old_size; // Their memory.
-
-    // See intake_map.
-    uint8_t *image;
-    uint64_t image_size;
-    uint64_t aged_at;  // The position when it last aged.
-    uint64_t released; // No page before this is held.
+    // Once it has bytes, it takes the window's place. See intake_map.
+    struct intake_image {
+        uint8_t *bytes;
+        uint64_t size;
+        uint64_t aged_at;  // The position when it last aged.
+        uint64_t released; // No page before this is held.
+    } image;
 };
 
 void intake_cleanup(struct intake *intake);
@@ -33,7 +28,6 @@ MUST_CHECK struct error *intake_peek(struct intake *intake, size_t size, struct 
 MUST_CHECK struct error *intake_skip(struct intake *intake, uint64_t size);
 
 // Makes the bytes that were last peeked at stay where they are until the intake has aged twice.
-// That saves a reader who must hold them back from copying them.
 void intake_pin(struct intake *intake);
 void intake_age(struct intake *intake);
 

@@ -149,7 +149,7 @@ static struct error *take_record(struct perf_data *data, struct reader record, b
         intake_pin(data->intake);
     }
     if (record_order_round_size(&data->order) < MAX_PERF_ROUND &&
-        data->intake->old_size < 3 * (size_t)MAX_PERF_ROUND)
+        data->intake->window.old_size < 3 * (size_t)MAX_PERF_ROUND)
         return NULL;
     return end_round(data);
 }
