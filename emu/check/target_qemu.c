@@ -21,12 +21,9 @@
 #define GDB_SIGTRAP 5
 
 #define SVC 0xd4000001
-#define SYS_KILL 129
-#define SYS_TKILL 130
+#define SYS_KILL 129 // tkill comes next.
 #define SYS_TGKILL 131
 #define SYS_RT_SIGACTION 134
-#define SYS_RT_SIGRETURN 139
-#define SYS_CLONE 220
 #define SYS_EXECVE 221
 #define MAX_EXCLUSIVE_SEQUENCE 16
 
@@ -155,15 +152,16 @@ static void find_syscall_exit(struct emulator *emulator, uint64_t pc, struct num
 
     const uint64_t saved_pc = register_of(emulator, arch->sp) + (uint64_t)arch->sigcontext_offset +
                               8 * arch->registers[arch->pc].sigcontext_word;
-    if (number == SYS_CLONE)
+    if (number == arch->calls.clone)
         note_once(emulator, "under qemu only the first thread is checked; others ran freely");
     if (number == SYS_EXECVE)
         note_once(emulator, "under qemu a program that exec loads is not checked");
 
     // A new thread inherits breakpoints, and a new process inherits stepping. qemu's vfork forks.
     const uint64_t sharing = register_of(emulator, 0) & (CLONE_VM | CLONE_VFORK);
-    if (number != SYS_CLONE || sharing != CLONE_VM)
-        vector_push(out, number == SYS_RT_SIGRETURN ? word_at(emulator, saved_pc, 8) : pc + 4);
+    if (number != arch->calls.clone || sharing != CLONE_VM)
+        vector_push(out,
+                    number == arch->calls.rt_sigreturn ? word_at(emulator, saved_pc, 8) : pc + 4);
 }
 
 // Where to run to, if a plain step will not do.
