@@ -10,6 +10,9 @@
 
 #define PLACES_LOOKED_AT 4
 
+// Inferring rules for more would leave little time for the rest. The target `code` does that.
+#define MOST_CODE_EXAMINED 1024
+
 static struct error *open_input(void *context, const char *path, struct source **out)
 {
     const struct reader *input = context;
@@ -23,7 +26,8 @@ static void look_at(struct module *module, struct table *table, uint64_t address
     if (module_symbol_at(module, address, &symbol))
         require(symbol.range.start <= address && symbol.name[0]);
     module_function_name(module, address);
-    require_ok(table_examine(table, address));
+    if (table)
+        require_ok(table_examine(table, address));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -44,9 +48,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     OWNED(vector) struct ranges code = {0};
     require_ok(entry_report(module, &report));
     module_code_ranges(module, &code);
-    look_at(module, table, module->file->header.e_entry);
+    uint64_t code_size = 0;
+    vector_each(range, &code)
+        code_size += smaller(range->end - range->start, MOST_CODE_EXAMINED + 1);
+    struct table *examined = code_size <= MOST_CODE_EXAMINED ? table : NULL;
+    look_at(module, examined, module->file->header.e_entry);
     for (size_t i = 1; code.count && i <= PLACES_LOOKED_AT; i++)
-        look_at(module, table,
+        look_at(module, examined,
                 code.items[0].start + (code.items[0].end - code.items[0].start - 1) / i);
     require_sound_table(module, table);
 
