@@ -84,7 +84,21 @@ static inline uint64_t read_u64(struct reader *reader)
 }
 
 // Bits past the 64th are dropped.
-uint64_t read_leb128(struct reader *reader, bool is_signed);
+static inline uint64_t read_leb128(struct reader *reader, bool is_signed)
+{
+    uint64_t value = 0;
+    uint64_t shift = 0;
+    uint8_t byte;
+    do {
+        byte = read_u8(reader);
+        if (shift < 64)
+            value |= (uint64_t)(byte & 0x7f) << shift;
+        shift += 7;
+    } while (byte & 0x80);
+    if (is_signed && byte & 0x40 && shift < 64)
+        value |= UINT64_MAX << shift;
+    return value;
+}
 
 static inline uint64_t read_uleb128(struct reader *reader)
 {
@@ -102,7 +116,14 @@ static inline int64_t read_sleb128(struct reader *reader)
 const char *read_string(struct reader *reader);
 
 // Steps over `size` bytes and returns a reader of just those.
-struct reader read_part(struct reader *reader, uint64_t size);
+static inline struct reader read_part(struct reader *reader, uint64_t size)
+{
+    const uint64_t origin = reader_where(reader);
+    const uint8_t *bytes = read_bytes(reader, size);
+    struct reader part = reader_of(bytes, bytes ? size : 0, origin);
+    part.overrun = reader->overrun;
+    return part;
+}
 
 // An error that names `what` and where it starts, if the reader was overrun.
 MUST_CHECK struct error *reader_check(const struct reader *reader, const char *what);

@@ -75,20 +75,21 @@ static void extend_by_whole_rule(struct program *program, uint64_t end)
 // Gives the state to the addresses from here to `address`.
 static inline void advance_to(struct program *program, uint64_t address)
 {
-    const struct cfi_state *state = &program->state;
+    struct cfi_state *state = &program->state;
     struct rows *rows = program->rows;
     const uint64_t end = smaller(address, program->end);
     program->address = address;
     program->is_placed = true;
     if (end <= rows->cursor)
         return;
-    if (state->sibling && state->cfa_form == CFA_IS_REGISTER && !fault_in_cfa(state, program->arch))
-        rows_extend_by_index(rows, end,
-                             rule_set_vary(rows->rules, state->sibling,
-                                           (uint8_t)state->cfa_register,
-                                           (int32_t)state->cfa_offset));
-    else
+    if (!state->sibling || state->cfa_form != CFA_IS_REGISTER ||
+        fault_in_cfa(state, program->arch)) {
         extend_by_whole_rule(program, end);
+        return;
+    }
+    state->sibling = rule_set_vary(rows->rules, state->sibling, (uint8_t)state->cfa_register,
+                                   (int32_t)state->cfa_offset);
+    rows_extend_by_index(rows, end, state->sibling);
 }
 
 static inline void advance_by(struct program *program, uint64_t delta)
@@ -266,8 +267,8 @@ static enum reason run_rare_instruction(struct program *program, uint8_t opcode,
                                         struct reader *code)
 {
     switch (opcode) {
-    case DW_CFA_advance_loc1 ... DW_CFA_advance_loc4:
-        advance_by(program, read_unsigned(code, (size_t)1 << (opcode - DW_CFA_advance_loc1)));
+    case DW_CFA_advance_loc4:
+        advance_by(program, read_u32(code));
         break;
     case DW_CFA_MIPS_advance_loc8:
         advance_by(program, read_u64(code));
@@ -315,7 +316,7 @@ static enum reason run_rare_instruction(struct program *program, uint8_t opcode,
     return REASON_NONE;
 }
 
-// Four opcodes make up nearly all code. Branches to them are predicted, where a jump table is not.
+// Six opcodes make up nearly all code. Branches to them are predicted, where a jump table is not.
 static enum reason run_instructions(struct program *program, struct reader code)
 {
     while (reader_left(&code) && program->address < program->end) {
@@ -327,8 +328,12 @@ static enum reason run_instructions(struct program *program, struct reader code)
         } else if ((opcode & ~OPERAND_MASK) == DW_CFA_offset) {
             set_location(program, opcode & OPERAND_MASK,
                          at_cfa(program, LOCATION_SLOT, read_unsigned_offset(&code)));
+        } else if (opcode == DW_CFA_advance_loc1 || opcode == DW_CFA_advance_loc2) {
+            advance_by(program, opcode == DW_CFA_advance_loc1 ? read_u8(&code) : read_u16(&code));
         } else if (opcode != DW_CFA_nop) {
-            const enum reason reason = run_rare_instruction(program, opcode, &code);
+            struct reader rest = code; // So that `code` can stay in registers.
+            const enum reason reason = run_rare_instruction(program, opcode, &rest);
+            code = rest;
             if (reason)
                 return reason;
         }
@@ -341,11 +346,13 @@ static enum reason run_instructions(struct program *program, struct reader code)
 static bool omits_plt_record(const struct program *program)
 {
     const int32_t size = program->arch->plt_record_size;
+    if (size == 0 || program->fde->cie->is_signal_frame)
+        return false;
     struct reader code = program->fde->instructions;
     uint8_t opcode = read_u8(&code);
     if (opcode == (DW_CFA_advance_loc | 1)) // Past a landing pad.
         opcode = read_u8(&code);
-    return size && !program->fde->cie->is_signal_frame && opcode == DW_CFA_offset_extended_sf &&
+    return opcode == DW_CFA_offset_extended_sf &&
            read_uleb128(&code) == program->fde->cie->return_column &&
            factored(program, read_sleb128(&code)) == size - (int32_t)sizeof(uint64_t);
 }

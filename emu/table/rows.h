@@ -22,7 +22,19 @@ struct rows {
 void rows_extend(struct rows *rows, uint64_t end, const struct rule *rule);
 
 // The same for a rule that is in the set already.
-void rows_extend_by_index(struct rows *rows, uint64_t end, uint32_t index);
+static inline void rows_extend_by_index(struct rows *rows, uint64_t end, uint32_t index)
+{
+    for (uint64_t at = rows->cursor; at < end; at = rows->cursor) {
+        const uint32_t offset = (uint32_t)(at % PAGE_SPAN);
+        rows->cursor = at + smaller(end - at, PAGE_SPAN - offset);
+        if (offset == 0)
+            vector_push(&rows->pages, (struct page_rows){at >> PAGE_BITS, rows->packed.count, 0});
+        else if (row_rule(*vector_last(&rows->packed)) == index)
+            continue;
+        vector_push(&rows->packed, row_pack(offset, index));
+        vector_last(&rows->pages)->count++;
+    }
+}
 
 // Empties it for reuse.
 void rows_clear(struct rows *rows);

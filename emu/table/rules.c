@@ -1,7 +1,5 @@
 #include "table/rules.h"
 
-#include "base/hash_map.h"
-
 #define INDEX_WHEN_FULL 1
 
 struct rule rule_stop(enum end end, enum rule_source source)
@@ -174,14 +172,9 @@ uint32_t rule_set_intern(struct rule_set *set, const struct rule *rule)
     return *recent;
 }
 
-uint32_t rule_set_vary(struct rule_set *set, uint32_t index, uint8_t base, int32_t offset)
+uint32_t rule_set_intern_variant(struct rule_set *set, uint32_t index, uint8_t base, int32_t offset)
 {
-    const uint64_t key = (uint64_t)index << 40 | (uint64_t)base << 32 | (uint32_t)offset;
-    struct variant *variant = &set->variants[hash_slot(key, RECENT_RULE_BITS)];
-    if (variant->key != key) {
-        struct rule rule = set->rules.items[index];
-        rule.cfa = (struct cfa){CFA_REGISTER, base, .offset = offset};
-        *variant = (struct variant){key, intern(set, &rule)};
-    }
-    return variant->index;
+    struct rule rule = set->rules.items[index];
+    rule.cfa = (struct cfa){CFA_REGISTER, base, .offset = offset};
+    return intern(set, &rule);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arch.h"
+#include "base/hash_map.h"
 #include "base/vector.h"
 #include "bpf/outcomes.h"
 
@@ -81,4 +82,16 @@ DEFINE_CLEANUP(rule_set)
 uint32_t rule_set_intern(struct rule_set *set, const struct rule *rule);
 
 // The same for the rule at an index, with a CFA of register plus offset in place of its own.
-uint32_t rule_set_vary(struct rule_set *set, uint32_t index, uint8_t base, int32_t offset);
+uint32_t rule_set_intern_variant(struct rule_set *set, uint32_t index, uint8_t base,
+                                 int32_t offset);
+
+// The same through a cache.
+static inline uint32_t rule_set_vary(struct rule_set *set, uint32_t index, uint8_t base,
+                                     int32_t offset)
+{
+    const uint64_t key = (uint64_t)index << 40 | (uint64_t)base << 32 | (uint32_t)offset;
+    struct variant *variant = &set->variants[hash_slot(key, RECENT_RULE_BITS)];
+    if (variant->key != key)
+        *variant = (struct variant){key, rule_set_intern_variant(set, index, base, offset)};
+    return variant->index;
+}

@@ -72,21 +72,26 @@ struct function {
     struct fde fde;
 };
 
-static struct function read_function(struct cfi_index *index, struct cfi_entry entry)
+static void read_function(struct cfi_index *index, struct cfi_entry entry, struct function *out)
+{
+    uint64_t next = 0;
+    out->kind = cfi_read_record(&index->section, entry.position, &out->fde, &next);
+    if (out->kind != CFI_FDE || out->fde.range.start != entry.start)
+        *out = (struct function){out->kind == CFI_ABSENT ? CFI_ABSENT : CFI_DAMAGED,
+                                 {.range = {entry.start, UINT64_MAX}}};
+}
+
+static struct range range_of(struct cfi_index *index, uint64_t number)
 {
     struct function function;
-    uint64_t next = 0;
-    function.kind = cfi_read_record(&index->section, entry.position, &function.fde, &next);
-    if (function.kind != CFI_FDE || function.fde.range.start != entry.start)
-        function = (struct function){function.kind == CFI_ABSENT ? CFI_ABSENT : CFI_DAMAGED,
-                                     {.range = {entry.start, UINT64_MAX}}};
-    return function;
+    read_function(index, cfi_index_entry(index, number), &function);
+    return function.fde.range;
 }
 
 // Compilers give functions with no code an FDE, at the address of the next function.
 static bool is_empty(struct cfi_index *index, uint64_t number)
 {
-    const struct range range = read_function(index, cfi_index_entry(index, number)).fde.range;
+    const struct range range = range_of(index, number);
     return range.start == range.end;
 }
 
@@ -132,7 +137,7 @@ static bool locate(const struct table *table, uint64_t address, struct range *fu
             number--;
         if (number == 0)
             continue;
-        *function = read_function(index, cfi_index_entry(index, number - 1)).fde.range;
+        *function = range_of(index, number - 1);
         if (range_contains(*function, address))
             return true;
         gap->start = larger(gap->start, smaller(function->end, address));
@@ -254,7 +259,8 @@ static void extend_from_layer(struct table *table, size_t layer, uint64_t end, s
         const struct cfi_entry entry = cfi_index_entry(index, number);
         if (entry.start >= end)
             break;
-        const struct function function = read_function(index, entry);
+        struct function function;
+        read_function(index, entry, &function);
         if (function.fde.range.start == function.fde.range.end)
             continue;
         extend_from_layer(table, layer + 1, entry.start, rows);
