@@ -54,7 +54,7 @@ bench_table() {
     local llvm libc
     llvm=$(library_named libLLVM)
     libc=$(library_named '^libstdc')
-    versus "whole table of ${llvm##*/}" 15 "$corewind" table --stats "$llvm" \; \
+    versus "whole table of ${llvm##*/}" 61 "$corewind" table --stats "$llvm" \; \
         readelf -wN --debug-dump=frames-interp "$llvm"
     "$corewind" table --stats --json "$llvm" |
         jq -r '.files[0] | "  \(.rows) rows, \(.bytes / .rows * 100 | round / 100) bytes a row"'
