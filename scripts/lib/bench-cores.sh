@@ -71,7 +71,7 @@ bench_corpus() {
         mkdir -p "tenfold/$copy"
         cp -r "$root/testdata" "tenfold/$copy"
     done
-    versus "10 times the cases" 3 "$corewind" test --store "$root/coredumps/store" tenfold \; \
+    versus "10 times the cases" 9 "$corewind" test --store "$root/coredumps/store" tenfold \; \
         "$corewind" test "$root/testdata"
 }
 
