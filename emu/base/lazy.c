@@ -8,11 +8,12 @@ struct error *lazy_load(const char *soname, const char *package,
 {
     void *library = dlopen(soname, RTLD_LAZY | RTLD_LOCAL);
     if (!library)
-        return error_new("%s; install %s", dlerror(), package);
+        return error_coded(ELIBACC, "%s; install %s", dlerror(), package);
     for (size_t i = 0; i < count; i++) {
         void *function = dlsym(library, functions[i].name);
         if (!function)
-            return error_new("%s has no %s; upgrade %s", soname, functions[i].name, package);
+            return error_coded(ELIBACC, "%s has no %s; upgrade %s", soname, functions[i].name,
+                               package);
         memcpy((uint8_t *)pointers + functions[i].offset, &function, sizeof function);
     }
     return NULL;

@@ -19,18 +19,21 @@ struct file_source {
 };
 
 // A page fault on a mapped file brings in its neighbours too, which costs far more than a pread.
+// After an I/O error the mapping is tried, where another is a SIGBUS: no caller can take that for
+// a fault in the content.
 static struct error *file_source_read(struct source *source, uint64_t offset, void *out,
                                       size_t size)
 {
     const struct file_source *file = (const struct file_source *)source;
-    if (file->descriptor < 0) {
-        memcpy(out, source->image + offset, size);
-        return NULL;
+    if (file->descriptor >= 0) {
+        OWNED(error) struct error *error = read_at(file->descriptor, offset, out, size);
+        if (!error)
+            return NULL;
+        if (error->code == ENODATA)
+            return error_coded(EIO, "%s: it was cut short while in use", source->name);
     }
-    OWNED(error) struct error *error = read_at(file->descriptor, offset, out, size);
-    if (error && error->code == ENODATA)
-        return error_coded(EIO, "%s: it was cut short while in use", source->name);
-    return error_wrap(TAKE(error), "%s", source->name);
+    memcpy(out, source->image + offset, size);
+    return NULL;
 }
 
 static void file_source_release(struct source *source)
@@ -154,15 +157,22 @@ struct error *source_read_stored(struct source *source, uint64_t offset, void *o
     return NULL;
 }
 
-void source_salvage(struct source *source, uint64_t offset, void *out, size_t size)
+struct error *source_salvage(struct source *source, uint64_t offset, void *out, size_t size)
 {
     if (!failed(source_read_stored(source, offset, out, size)))
-        return;
+        return NULL;
+    struct error *first = NULL;
     for (size_t done = 0, part; done < size; done += part) {
         part = smaller(size - done, MEMORY_PAGE - (offset + done) % MEMORY_PAGE);
-        if (failed(source_read_stored(source, offset + done, (uint8_t *)out + done, part)))
+        OWNED(error)
+        struct error *error =
+            source_read_stored(source, offset + done, (uint8_t *)out + done, part);
+        if (error)
             memset((uint8_t *)out + done, 0, part);
+        if (error && error->code != ENODATA && !first)
+            first = TAKE(error);
     }
+    return first;
 }
 
 struct error *source_write_to(struct source *source, int descriptor)
@@ -171,7 +181,7 @@ struct error *source_write_to(struct source *source, int descriptor)
     OWNED(heap) uint8_t *piece = allocate(1, piece_size);
     for (uint64_t offset = 0; offset < source->size; offset += piece_size) {
         const size_t size = smaller(piece_size, source->size - offset);
-        source_salvage(source, offset, piece, size);
+        TRY(source_salvage(source, offset, piece, size));
         TRY(write_sparse_at(descriptor, offset, piece, size));
     }
     return set_file_size(descriptor, source->size);
@@ -179,9 +189,8 @@ struct error *source_write_to(struct source *source, int descriptor)
 
 bool source_starts_with(struct source *source, const void *magic, size_t size)
 {
-    uint8_t start[16];
-    return size <= sizeof start && !failed(source_read(source, 0, start, size)) &&
-           memcmp(start, magic, size) == 0;
+    struct reader start;
+    return !failed(source_view(source, 0, size, &start)) && memcmp(start.bytes, magic, size) == 0;
 }
 
 const char *source_unpacker(struct source *source)

@@ -58,13 +58,14 @@ MUST_CHECK struct error *source_read_stored(struct source *source, uint64_t offs
                                             size_t size);
 
 // Copies whichever pages of the range the source has, and zeros for the rest. For tools that take
-// only whole files.
-void source_salvage(struct source *source, uint64_t offset, void *out, size_t size);
+// only whole files. A page that it has but cannot read becomes zeros too, and is an error.
+MUST_CHECK struct error *source_salvage(struct source *source, uint64_t offset, void *out,
+                                        size_t size);
 
 // Salvages all of the source into an empty file, leaving holes for runs of zeros.
 MUST_CHECK struct error *source_write_to(struct source *source, int descriptor);
 
-// Whether the source begins with these bytes; at most 16.
+// Whether the source begins with these bytes, of which there is at least one.
 bool source_starts_with(struct source *source, const void *magic, size_t size);
 
 // Bug reports often come with their files compressed. The command that unpacks this one, or NULL.

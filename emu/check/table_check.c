@@ -232,6 +232,9 @@ struct error *table_check(struct module *module, const struct rows *rows, struct
         } else if (rule->end == END_UNSUPPORTED_RULE) {
             out->unsupported++;
         } else if (rule->source == SOURCE_EH_FRAME || rule->source == SOURCE_DEBUG_FRAME) {
+            if (rule->source == SOURCE_DEBUG_FRAME && !checker.by_source[rule->source])
+                return error_new("%s: libdw cannot read its .debug_frame, so it is not checked",
+                                 module->path);
             out->compared++;
             check_rule(&checker, span.range, rule);
         }

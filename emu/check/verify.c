@@ -182,7 +182,7 @@ struct error *verify_stacks(struct snapshot *snapshot, const struct stacks *ours
         compare(&native, &opinion);
         vector_push(&out->threads, opinion);
     }
-    return NULL;
+    return snapshot_check_reads(snapshot);
 }
 
 void opinions_cleanup(struct opinions *opinions)

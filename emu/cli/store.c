@@ -79,6 +79,13 @@ struct findings {
     json_t *missing;
 };
 
+// Whether the error is this machine's, and says nothing of the blob.
+static bool keeps_from_checking(const struct error *error)
+{
+    return error->code == ELIBACC || error->code == EACCES || error->code == ENOMEM ||
+           error->code == EMFILE;
+}
+
 // The blobs that the cases refer to, and all others in the store's directory.
 static struct error *verify_store(struct need *need, bool is_quiet, struct findings *findings)
 {
@@ -95,6 +102,8 @@ static struct error *verify_store(struct need *need, bool is_quiet, struct findi
         findings->sound += !error;
         if (!error)
             continue;
+        if (keeps_from_checking(error))
+            return TAKE(error);
         json_array_append_new(error->code == ENOENT ? findings->missing : findings->damaged,
                               json_string(ref->hex));
         if (!is_quiet)

@@ -12,6 +12,7 @@
 
 struct job {
     struct error *error;
+    char *problem;           // See table_problem.
     const struct arch *arch; // NULL if the file is passed over.
     struct rows rows;
     struct table_stats stats;
@@ -66,6 +67,9 @@ static struct error *build(const struct options *options, const struct module_pa
     job->arch = module->file->arch;
 
     OWNED(table) struct table *table = table_new(module);
+    if (table_problem(table) && options->check)
+        return error_new("%s", table_problem(table));
+    job->problem = table_problem(table) ? copy_text(table_problem(table)) : NULL;
     job->rows.rules = rule_set_new();
     if (options->addresses.count)
         return build_at(options, module, table, &job->rows);
@@ -210,6 +214,8 @@ static void finish(void *context, size_t index)
     struct session *session = context;
     struct job *job = &session->jobs[index];
     clear_progress();
+    if (job->problem)
+        print_note("%s; the table lacks its rows", job->problem);
     if (job->error) {
         print_note("%s", job->error->message);
         session->status = STATUS_CANNOT_RUN;
@@ -221,6 +227,7 @@ static void finish(void *context, size_t index)
     release_rows(job);
     table_check_cleanup(&job->check);
     error_free(job->error);
+    free(job->problem);
 }
 
 static struct error *run(const struct options *options, enum status *status)

@@ -62,8 +62,9 @@ static void add_module(struct picture *picture, struct snapshot *process, struct
     struct source *image = file->module->file->source;
     vector_each(region, &file->regions) {
         if (region->offset < image->size)
-            source_salvage(image, region->offset, add_piece(picture, region->range),
-                           smaller(region_in_file(region).end, image->size) - region->offset);
+            error_free(
+                source_salvage(image, region->offset, add_piece(picture, region->range),
+                               smaller(region_in_file(region).end, image->size) - region->offset));
     }
 }
 

@@ -140,8 +140,13 @@ static struct description describe_other(struct snapshot *snapshot, uint64_t add
 static struct loaded_table *table_of(struct loader *loader, struct module *module)
 {
     struct loaded_table **table = hash_map_insert(&loader->held, &module, sizeof(struct module *));
-    if (!*table)
-        *table = tables_acquire(loader->tables, module);
+    if (*table)
+        return *table;
+    *table = tables_acquire(loader->tables, module);
+    const char *problem = loaded_table_problem(*table);
+    if (problem)
+        vector_push(&loader->snapshot->notes,
+                    format("%s; unwinding without that section", problem));
     return *table;
 }
 

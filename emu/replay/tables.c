@@ -133,6 +133,11 @@ uint32_t loaded_table_id(const struct loaded_table *table)
     return table->id;
 }
 
+const char *loaded_table_problem(const struct loaded_table *table)
+{
+    return table_problem(table->table);
+}
+
 static bool load_new_rules(struct tables *tables)
 {
     const size_t count = tables->rules->rules.count;

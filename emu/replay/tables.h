@@ -28,6 +28,9 @@ void tables_release(struct tables *tables, struct loaded_table *table);
 // What the unwinder knows it by; never 0, and never used again.
 uint32_t loaded_table_id(const struct loaded_table *table);
 
+// See table_problem.
+const char *loaded_table_problem(const struct loaded_table *table);
+
 // Loads the page of an ELF address. False if it does not fit.
 bool tables_load_page(struct tables *tables, struct loaded_table *table, uint64_t address);
 

@@ -37,6 +37,7 @@ struct error *capture_snapshot(struct snapshot *snapshot, struct store *store,
 {
     OWNED(vector) struct modules modules = {0};
     list_modules(snapshot, &modules);
+    TRY(snapshot_check_reads(snapshot));
     TRY(store_put(store, core_file(snapshot)->source, &test_case->core));
     vector_each(module, &modules)
         TRY(add_module((*module)->path, (*module)->file->source, store, test_case));
@@ -178,6 +179,7 @@ struct error *capture_trimmed(struct snapshot *snapshot, struct store *store,
     TRY(error_wrap(trim_all(snapshot, &test_case->expected, &trimmed, sizes), "%s",
                    test_case->path));
     TRY(error_wrap(prove_unchanged(snapshot, &trimmed, &test_case->faults), "%s", test_case->path));
+    TRY(snapshot_check_reads(snapshot));
 
     vector_each(module, &test_case->modules)
         free(module->path);

@@ -24,6 +24,7 @@ void cfi_index_free(struct cfi_index *index)
         return;
     cfi_section_cleanup(&index->section);
     free(index->scanned.items);
+    error_free(index->problem);
     free(index);
 }
 
@@ -136,6 +137,8 @@ struct cfi_index *cfi_index_debug_frame(const struct module *module)
         return NULL;
     struct cfi_index *index = index_new(module, SOURCE_DEBUG_FRAME);
     struct error *error = elf_file_unpack(module->file, section, &index->section.debug_frame);
+    if (error && error->code != ENODATA)
+        index->problem = error_coded(error->code, "%s", error->message);
     if (error)
         note_loss(index, error);
     scan(index, (struct range){0, index->section.debug_frame.count}, false);

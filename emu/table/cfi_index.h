@@ -19,6 +19,7 @@ struct cfi_index {
 
     // Why part of the section could not be indexed, or CFI_FDE. Any gap may be due to it.
     enum cfi_record loss;
+    struct error *problem; // Why a section that is there could not be unpacked; may be NULL.
 };
 
 // Each gives NULL if the module has no such section.

@@ -61,8 +61,8 @@ static void search_segment(struct search *search, const GElf_Phdr *segment)
     uint64_t resume_at = segment->p_vaddr;
     for (uint64_t done = 0; done < segment->p_filesz; done += MEMORY_PAGE) {
         uint8_t piece[MEMORY_PAGE + LENGTH_SIZE + sizeof cie_signature] = {0};
-        source_salvage(source, segment->p_offset + done, piece,
-                       smaller(sizeof piece, segment->p_filesz - done));
+        error_free(source_salvage(source, segment->p_offset + done, piece,
+                                  smaller(sizeof piece, segment->p_filesz - done)));
         if (!memchr(piece, 'z', sizeof piece))
             continue;
         for (size_t at = -segment->p_vaddr % LENGTH_SIZE; at < MEMORY_PAGE; at += LENGTH_SIZE) {

@@ -60,6 +60,15 @@ void table_free(struct table *table)
     free(table);
 }
 
+const char *table_problem(const struct table *table)
+{
+    for (size_t i = 0; i < table->layer_count; i++) {
+        if (table->layers[i]->problem)
+            return table->layers[i]->problem->message;
+    }
+    return NULL;
+}
+
 static struct rule rule_for_loss(enum cfi_record loss, enum rule_source source)
 {
     return loss == CFI_ABSENT ? rule_stop(END_MISSING_DATA, source)

@@ -22,6 +22,9 @@ struct table *table_without_cfi(struct module *module);
 void table_free(struct table *table);
 DEFINE_CLEANUP(table)
 
+// Why the table has to do without a whole section of unwind data that the module has, or NULL.
+const char *table_problem(const struct table *table);
+
 // Appends the rows of the pages that a range of ELF addresses touches. They must come after those
 // that `rows` has.
 void table_build(struct table *table, struct range range, struct rows *rows);

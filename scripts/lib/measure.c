@@ -43,8 +43,8 @@ static int compare(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-// A process that starts on a processor that was idle runs slowly at first, which would count against
-// the shorter command alone.
+// A process that starts on a processor that was idle runs slowly at first, which would count
+// against the shorter command alone.
 static void stay_on_this_processor(void)
 {
     cpu_set_t only;

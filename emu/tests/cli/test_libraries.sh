@@ -46,4 +46,22 @@ test_a_blob_that_cannot_be_hashed_does_not_pass() {
     expect_in said "install libnettle8"
 }
 
+test_a_blob_that_cannot_be_checked_is_not_called_damaged() {
+    run without libzstd.so.1 corewind store verify --json "$ROOT/testdata/arm64/signal.json"
+    expect_error "install libzstd1"
+    expect_not_in "$STDOUT" damaged
+}
+
+test_unwind_data_that_cannot_be_unpacked_is_named() {
+    need objcopy
+    build chain chain.c -g -fno-asynchronous-unwind-tables
+    objcopy --compress-debug-sections=zstd chain || skip "this objcopy has no zstd"
+    start ./chain
+    core_by_gcore dump
+    run without libzstd.so.1 corewind unwind dump
+    expect_in "$STDERR" "chain: .debug_frame: " "install libzstd1; unwinding without that section"
+    run without libzstd.so.1 corewind table --stats chain
+    expect_in "$STDERR" "chain: .debug_frame: " "install libzstd1; the table lacks its rows"
+}
+
 run_tests "$@"

@@ -69,6 +69,26 @@ test_at_refuses_an_address_outside_the_code() {
     expect_error "0x10000000 is in no executable segment"
 }
 
+test_check_does_not_pass_a_section_that_cannot_be_unpacked() {
+    local offset
+    need readelf
+    build chain chain.c -g -gz=zlib -fno-asynchronous-unwind-tables
+    offset=$(readelf -SW chain | sed -nE 's/.*\.debug_frame +PROGBITS +0+ ([0-9a-f]+) .* C .*/\1/p')
+    printf damage | dd of=chain bs=1 seek=$((0x$offset + 24)) conv=notrunc status=none
+    run corewind table --check chain
+    expect_error "chain: .debug_frame: the compressed data is damaged"
+}
+
+# libdw reads zstd from 0.189 on.
+test_check_finds_no_difference_in_a_section_that_libdw_cannot_read() {
+    need objcopy
+    build chain chain.c -g -fno-asynchronous-unwind-tables
+    objcopy --compress-debug-sections=zstd chain || skip "this objcopy has no zstd"
+    run corewind table --check chain
+    expect_in "$STDOUT" " 0 different"
+    ((status == 0)) || expect_error "chain: libdw cannot read its .debug_frame"
+}
+
 # 30 bytes have a rule, 10 have one that multiplies two registers, and 60 have none.
 test_stats_count_bytes_with_a_rule_and_unsupported_rules_by_kind() {
     need x86_64-linux-gnu-gcc

@@ -13,7 +13,7 @@ static void compare_piece(struct source *plain, uint64_t offset)
     const bool is_read = !failed(source_read(plain, offset, copy, size));
     require(is_read == !failed(source_view(plain, offset, size, &view)));
     require(!is_read || size == 0 || memcmp(copy, view.bytes, size) == 0);
-    source_salvage(plain, offset, copy, size);
+    error_free(source_salvage(plain, offset, copy, size));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -29,7 +29,7 @@ static void add_compressed(const char *target, const struct buffer *plain)
 static void append_source(struct buffer *seed, struct source *source)
 {
     buffer_append(seed, NULL, source->size);
-    source_salvage(source, 0, seed->items + seed->count - source->size, source->size);
+    require_ok(source_salvage(source, 0, seed->items + seed->count - source->size, source->size));
 }
 
 static uint8_t choice_of(const struct arch *arch)

@@ -78,6 +78,18 @@ static void only_the_chunks_that_are_read_are_unpacked(void **state)
         assert_fails_with(source_view(plain, CHUNK - 1, 2, &view), "chunk 0 is damaged");
 }
 
+static void a_damaged_chunk_is_not_written_out_as_a_hole(void **state)
+{
+    (void)state;
+    struct buffer packed = packed_content_of(2 * CHUNK);
+    packed.items[0] ^= 1;
+    OWNED(source) struct source *plain = NULL;
+    OWNED(descriptor) int file = -1;
+    assert_ok(unpack(packed, &plain));
+    assert_ok(open_scratch_file(&file));
+    assert_fails_with(source_write_to(plain, file), "chunk 0 is damaged");
+}
+
 static void each_damaged_word_of_the_trailer_is_named(void **state)
 {
     (void)state;
@@ -108,6 +120,7 @@ int main(void)
         scratch_test(content_of_any_size_comes_back),
         scratch_test(a_blob_is_zstd_frames_then_an_index_and_a_footer),
         scratch_test(only_the_chunks_that_are_read_are_unpacked),
+        scratch_test(a_damaged_chunk_is_not_written_out_as_a_hole),
         scratch_test(each_damaged_word_of_the_trailer_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
