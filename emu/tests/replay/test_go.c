@@ -17,9 +17,12 @@ static enum capture read_patched(struct memory *memory, uint64_t address, void *
 {
     const struct patch *patch = (const struct patch *)memory;
     const enum capture capture = patch->original->read(patch->original, address, out, size);
-    if (patch->address >= address && fits(patch->address - address, sizeof patch->value, size))
-        memcpy((uint8_t *)out + (patch->address - address), &patch->value, sizeof patch->value);
-    return capture;
+    if (patch->address < address || !fits(patch->address - address, sizeof patch->value, size))
+        return capture;
+    if (capture != CAPTURE_PRESENT)
+        memset(out, 0, size);
+    memcpy((uint8_t *)out + (patch->address - address), &patch->value, sizeof patch->value);
+    return CAPTURE_PRESENT;
 }
 
 struct subject {
@@ -97,9 +100,41 @@ static void damage_gives_a_true_prefix_and_a_named_error(void **state)
     assert_true(subject.ends >> END_STACK_SWITCH & 1);
 }
 
+// Assembly may have used r14, where Go's own code keeps the goroutine.
+static void thread_local_storage_stands_in_for_the_goroutines_register(void **state)
+{
+    const struct row *row = *state;
+    const struct input_options options = {0};
+    OWNED(heap) char *path = format("%s/testdata/%s.json", SOURCE_DIR, row->path);
+    OWNED(input) struct input *input = NULL;
+    assert_ok(input_open(path, &options, &input));
+
+    const uint8_t r14 = 14;
+    size_t rescued = 0;
+    vector_each(thread, &input->snapshot->threads) {
+        struct subject subject = {input->snapshot, thread};
+        OWNED(replayer) struct replayer *replayer = NULL;
+        assert_ok(replayer_new(input->snapshot, &(struct replay_options){0}, &replayer));
+        assert_ok(replay_thread(replayer, thread, &subject.whole));
+        // Go's ABI has it just below the thread pointer, which trimming did not keep.
+        uint64_t *goroutine = &thread->regset[arch_amd64.registers[r14].regset_word];
+        struct patch patch = {
+            {read_patched}, input->snapshot->memory, thread->tls_base - 8, *goroutine};
+        *goroutine = 0;
+        input->snapshot->memory = &patch.memory;
+        assert_int_equal(replay_damaged(&subject, &(struct replay_options){0}), END_COMPLETE);
+        input->snapshot->memory = patch.original;
+        rescued += replay_damaged(&subject, &(struct replay_options){0}) != END_COMPLETE;
+        stack_cleanup(&subject.whole);
+    }
+    assert_true(rescued > 0);
+}
+
 int main(void)
 {
     static const struct row rows[] = {
         {"amd64/go-overflow"}, {"amd64/go-pie"}, {"arm64/go-overflow"}, {"arm64/go-pie"}};
-    return run_table(rows, damage_gives_a_true_prefix_and_a_named_error);
+    static const struct row amd64_rows[] = {{"amd64/go-overflow"}, {"amd64/go-pie"}};
+    return run_table(rows, damage_gives_a_true_prefix_and_a_named_error) +
+           run_table(amd64_rows, thread_local_storage_stands_in_for_the_goroutines_register);
 }

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 
+#include "module/dynamic.h"
 #include "replay/replay.h"
 #include "suite/input.h"
 #include "table/ends.h"
@@ -168,10 +169,85 @@ static void code_that_is_freed_or_lost_is_not_named(void **state)
     assert_int_equal(name_damaged(name, frame->address, 0, true), END_RUNTIME_UNREADABLE);
 }
 
+#define LOOP "_PyEval_EvalFrameDefault"
+#define LONGEST_OPENING 512
+
+// Takes the thread back to its innermost evaluation loop. Gives that frame, and the address of the
+// first word that the unwinder reads in it for the runtime, which is the cframe's Python frame.
+static struct frame return_to_loop(struct subject *subject, struct thread *thread, uint64_t *word)
+{
+    const struct arch *arch = subject->input->snapshot->arch;
+    const struct observations *observations = replayer_observations(subject->replayer);
+    const struct observation *seen = observations->items;
+    for (; seen->type != RECORD_RULE || strcmp(frame_name(&seen->frame) ?: "", LOOP) != 0; seen++) {
+        for (uint8_t i = 0; seen->type == RECORD_STEP && i <= arch->pc; i++)
+            thread->regset[arch->registers[i].regset_word] = seen->step.registers.value[i];
+    }
+    const struct frame loop = seen->frame;
+    for (seen = observations->items;
+         seen->type != RECORD_READ || !seen->read.is_for_runtime ||
+         seen->read.address - thread_register(thread, arch, arch->sp) >= MEMORY_PAGE;
+         seen++) {
+    }
+    *word = seen->read.address;
+    return loop;
+}
+
+// Whether the frames after the first are those that the case has after the frame `below`.
+static bool goes_on_as_after(const struct stack *stack, const struct strings *lines,
+                             const struct frame *below)
+{
+    OWNED(heap) char *last = frame_text(below);
+    size_t next = 0;
+    while (strcmp(lines->items[next++], last) != 0) {
+    }
+    bool is_same = stack->frames.count == 1 + lines->count - next;
+    for (size_t i = 1; is_same && i < stack->frames.count; i++) {
+        OWNED(heap) char *text = frame_text(&stack->frames.items[i]);
+        is_same = strcmp(text, lines->items[next++]) == 0;
+    }
+    return is_same;
+}
+
+// A loop lists its cframe some instructions before it fills it in. There, and only there, rubbish
+// in it means that the loop runs no frame yet.
+static void a_loop_that_is_starting_has_the_frames_of_those_outside_it(void **state)
+{
+    (void)state;
+    OWNED(subject) struct subject subject = {0};
+    subject_open("arm64/python-debian", &subject);
+    const struct snapshot *snapshot = subject.input->snapshot;
+    const size_t index = 2;
+    assert_int_equal(replay_checked(&subject, index), END_COMPLETE);
+    struct thread thread = snapshot->threads.items[index];
+    const struct frame loop = return_to_loop(&subject, &thread, &subject.damage->address);
+    subject.damage->value = UNMAPPED;
+    assert_ok(replay_thread(subject.replayer, &thread, &subject.stack));
+    assert_int_equal(subject.stack.end, END_RUNTIME_UNREADABLE);
+
+    struct range code;
+    assert_true(module_export(loop.file->module, LOOP, &code));
+    size_t complete = 0;
+    for (uint64_t at = code.start; at < code.start + LONGEST_OPENING; at += sizeof(uint32_t)) {
+        thread.regset[snapshot->arch->registers[snapshot->arch->pc].regset_word] =
+            at + (loop.address - loop.elf_address);
+        assert_ok(replay_thread(subject.replayer, &thread, &subject.stack));
+        if (subject.stack.end != END_COMPLETE)
+            continue;
+        complete++;
+        assert_true(goes_on_as_after(
+            &subject.stack, &subject.input->test_case->expected.items[index].lines, &loop));
+    }
+    assert_in_range(complete, 1, LONGEST_OPENING / sizeof(uint32_t) / 2);
+}
+
 int main(void)
 {
     static const char *const cases[] = {"amd64/python-3.10", "arm64/python-debian",
                                         "amd64/python-3.12", "arm64/python-3.13"};
-    return run_table(cases, damage_to_what_the_unwinder_reads_gives_no_wrong_frame) +
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_loop_that_is_starting_has_the_frames_of_those_outside_it)};
+    return cmocka_run_group_tests(tests, NULL, NULL) +
+           run_table(cases, damage_to_what_the_unwinder_reads_gives_no_wrong_frame) +
            run_table(cases, code_that_is_freed_or_lost_is_not_named);
 }

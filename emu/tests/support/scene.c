@@ -114,14 +114,21 @@ static void replay_on(const char *engine, const struct scenario *scenario)
 {
     uint64_t fault = scenario->fault;
     const struct numbers faults = {&fault, fault != 0};
-    for (int explain = 0; explain < 2; explain++) {
+    const struct replay_options ways[] = {
+        {{engine}, .faults = &faults},
+        {{engine}, .faults = &faults, .explain = true},
+        {{engine}, .faults = &faults, .is_profile = true},
+    };
+    for (const struct replay_options *way = ways; way < ways + COUNT_OF(ways); way++) {
         OWNED(scene) struct scene *scene = scene_new(scenario);
         OWNED(replayer) struct replayer *replayer = NULL;
-        const struct replay_options options = {{engine}, .faults = &faults, .explain = explain};
-        assert_ok(replayer_new(scene->snapshot, &options, &replayer));
-        OWNED(heap) char *stack = scene_replay(scene, replayer);
-        if (strcmp(stack, scenario->expected) != 0)
-            fail_msg("%s gives \"%s\", not \"%s\"", engine, stack, scenario->expected);
+        assert_ok(replayer_new(scene->snapshot, way, &replayer));
+        // A profile's second walk uses the rules that its first remembered.
+        for (int walk = 0; walk <= way->is_profile; walk++) {
+            OWNED(heap) char *stack = scene_replay(scene, replayer);
+            if (strcmp(stack, scenario->expected) != 0)
+                fail_msg("%s gives \"%s\", not \"%s\"", engine, stack, scenario->expected);
+        }
     }
 }
 

@@ -92,6 +92,6 @@ DEFINE_CLEANUP(scene)
 // Replays the scene's thread, and spells the stack as `expected` does. The caller frees it.
 char *scene_replay(struct scene *scene, struct replayer *replayer);
 
-// The test for a table of scenarios. Each is replayed with and without `explain`, on every
-// engine that this process may use.
+// The test for a table of scenarios. Each is replayed plainly, with `explain` and as a profile,
+// on every engine that this process may use.
 void replays_as_expected(void **state);
