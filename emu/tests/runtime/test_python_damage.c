@@ -169,6 +169,20 @@ static void code_that_is_freed_or_lost_is_not_named(void **state)
     assert_int_equal(name_damaged(name, frame->address, 0, true), END_RUNTIME_UNREADABLE);
 }
 
+// The unwinder's first word says whether the interpreter has made its key for threads, and has the
+// key in its upper half.
+static void a_loop_in_a_thread_with_no_state_is_an_error(void **state)
+{
+    OWNED(subject) struct subject subject = {0};
+    OWNED(vector) struct reads reads = {0};
+    subject_open(*(const char *const *)*state, &subject);
+    list_reads(&subject, 0, &reads);
+    assert_true(reads.count > 0);
+    const uint64_t word = reads.items[0].address, unused_key = UINT64_C(7) << 32;
+    assert_int_equal(replay_damaged(&subject, 0, word, 0, false), END_RUNTIME_CORRUPT);
+    assert_int_not_equal(replay_damaged(&subject, 0, word, unused_key | 1, false), END_COMPLETE);
+}
+
 #define LOOP "_PyEval_EvalFrameDefault"
 #define LONGEST_OPENING 512
 
@@ -249,5 +263,6 @@ int main(void)
         cmocka_unit_test(a_loop_that_is_starting_has_the_frames_of_those_outside_it)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
            run_table(cases, damage_to_what_the_unwinder_reads_gives_no_wrong_frame) +
-           run_table(cases, code_that_is_freed_or_lost_is_not_named);
+           run_table(cases, code_that_is_freed_or_lost_is_not_named) +
+           run_table(cases, a_loop_in_a_thread_with_no_state_is_an_error);
 }
