@@ -78,6 +78,7 @@ _debian_update() {
 }
 
 # _debian_apt_config ARCH STATE: the machine's update hooks go, because they act on its own state.
+# Containers turn pkgcache off, and without it each download parses the lists again.
 _debian_apt_config() {
     cat <<CONFIG
 #clear APT::Architectures;
@@ -87,6 +88,7 @@ APT::Architectures { "$1"; };
 APT::Sandbox::User "$(id -un)";
 Acquire::Languages "none";
 Dir::Cache "$2/cache";
+Dir::Cache::pkgcache "pkgcache.bin";
 Dir::State "$2";
 Dir::State::status "$2/status";
 CONFIG
