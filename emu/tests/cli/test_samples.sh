@@ -85,6 +85,22 @@ test_node_agrees_with_perf() {
     agrees_with_perf perf.data
 }
 
+test_the_caller_of_an_assembly_leaf_is_found_where_perf_loses_it() {
+    need objdump
+    build bare_leaf bare_leaf.c -fno-omit-frame-pointer
+    record perf.data -- ./bare_leaf
+    agrees_with_perf perf.data
+    expect_json '[.samples[].names | select(.[0] == "bare") | .[:3]] | unique' '[["bare","work","main"]]'
+    [[ $(uname -m) != x86_64 ]] || ((guessed > 0)) || fail "perf lost no caller"
+
+    # The comparison takes no other address for that caller's.
+    local call
+    call=$(jq -r 'first(.samples[] | select(.names[0] == "bare")).frames[1]' "$STDOUT")
+    sed "s/\"$call\"/\"bare_leaf+$(printf %#x $((${call#*+} - 1)))\"/" "$STDOUT" >moved.json
+    run python3 "$PROGRAMS/compare_with_perf.py" perf.data moved.json
+    expect_in "$STDERR" "stacks differ"
+}
+
 test_a_compressed_recording_of_two_events_agrees_with_perf() {
     build_busy
     record perf.data -z -e page-faults -- ./busy 50

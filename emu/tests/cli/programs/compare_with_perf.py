@@ -1,9 +1,10 @@
 """compare_with_perf.py RECORDING JSON: checks what `samples --json` wrote against `perf script`.
 
 Both must have the same samples and kernel frames. Where perf reaches the bottom, so must corewind,
-by the same addresses. The exception is a stack through V8's generated code, which has no unwind
-data. There perf follows frame pointers blindly, so it may lose the caller of a leaf that has no
-frame, and it goes on from a leaf whose code is not in the recording, where corewind stops.
+by the same addresses. The exception is a leaf with no unwind data, where perf follows frame pointers
+blindly. It may lose the caller of a leaf that has no frame: in V8's generated code, or in assembly,
+where objdump must show a call at the address that corewind gives. And it goes on from generated
+code that is not in the recording, where corewind stops.
 
 Prints the counts: samples, complete by perf, of those by such a guess, complete by corewind.
 """
@@ -70,11 +71,28 @@ def described(path: str) -> list[range]:
     return [range(int(a, 16), int(b, 16)) for a, b in re.findall(r" pc=(\w+)\.\.(\w+)", text)]
 
 
+def has_fde(frame: Frame) -> bool:
+    address = elf_address(frame)
+    return any(address in function for function in described(frame.path))
+
+
+def ends_a_call(spelling: str, user: list[Frame]) -> bool:
+    """Whether a frame of ours is at the last byte of a call, in a module that perf's stack has."""
+    name, _, digits = spelling.rpartition("+")
+    address = int(digits, 16)
+    for path in {frame.path for frame in user if os.path.basename(frame.path) == name}:
+        for function in (function for function in described(path) if address in function):
+            bounds = [f"--start-address={function.start}", f"--stop-address={function.stop}"]
+            text = subprocess.check_output(["objdump", "-d", "--insn-width=16", *bounds, path], text=True)
+            calls = re.findall(r"^ *(\w+):\t([0-9a-f ]+)\t(?:call|blr?)\b", text, re.M)
+            return any(int(at, 16) + len(bytes.fromhex(code)) - 1 == address for at, code in calls)
+    return False
+
+
 def is_generated(frame: Frame) -> bool:
     """Debian's libnode has no symbols for the builtins, which are its code that has no FDE."""
     if os.path.basename(frame.path).startswith("libnode.so"):
-        address = elf_address(frame)
-        return not any(address in function for function in described(frame.path))
+        return not has_fde(frame)
     return frame.symbol.startswith("Builtins_") or bool(re.search(r"/perf-\d+\.map$", frame.path))
 
 
@@ -98,8 +116,8 @@ def check(frames: list[Frame], ours: dict[str, Any]) -> str:
     theirs = [spell(frame) for frame in user]
     if theirs == ours["frames"] and ours["end"] == "complete":
         return "complete"
-    if is_generated(user[0]) and ours["end"] == "complete":
-        if theirs == ours["frames"][:1] + ours["frames"][2:]:
+    if theirs == ours["frames"][:1] + ours["frames"][2:] and ours["end"] == "complete":
+        if is_generated(user[0]) or (not has_fde(user[0]) and ends_a_call(ours["frames"][1], user)):
             return "guessed"
     if is_generated(user[0]) and ours["end"] == "anonymous_code" and ours["frames"] == theirs[:1]:
         return "guessed"
