@@ -19,6 +19,7 @@
 #define CROSS_SYSROOT "/usr/aarch64-linux-gnu"
 
 #define GDB_SIGTRAP 5
+#define REGISTER_DIGITS (2 * (33 * 8 + 4))
 
 #define SVC 0xd4000001
 #define SYS_KILL 129 // tkill comes next.
@@ -38,6 +39,7 @@ struct emulator {
     struct thread thread;
     char *thread_name; // As stop replies give it.
     bool has_started;
+    bool has_threads;
     uint32_t signal;         // In gdb's numbering: stopped with, and yet to be delivered.
     struct numbers handlers; // Every function that has been made a signal handler.
 };
@@ -63,35 +65,61 @@ static void note_once(struct emulator *emulator, const char *text)
     vector_push(&emulator->target.notes, copy_text(text));
 }
 
-// A stop reply is "TNNthread:ID;", and another thread's can come in place of any reply.
-static struct error *check_reply(struct emulator *emulator)
+enum reply_kind {
+    REPLY_OK,
+    REPLY_REGISTERS,
+    REPLY_STOP
+};
+
+// A stop reply is "TNNthread:ID;", or "SNN" from an old qemu. Only the first thread's will do.
+static bool reply_is(struct emulator *emulator, enum reply_kind kind)
 {
     const char *reply = (const char *)emulator->remote.reply.items;
-    if (emulator->remote.reply.count < 3 || reply[0] != 'T')
-        return NULL;
+    const size_t length = emulator->remote.reply.count;
+    if (kind == REPLY_OK)
+        return strcmp(reply, "OK") == 0;
+    if (kind == REPLY_REGISTERS)
+        return length >= REGISTER_DIGITS && strspn(reply, "0123456789abcdef") == length;
+    if (length < 3 || reply[0] != 'T')
+        return length == 3 && reply[0] == 'S';
     if (!emulator->thread_name)
         emulator->thread_name = copy_text(reply + 3);
-    if (strcmp(reply + 3, emulator->thread_name) == 0)
+    return strcmp(reply + 3, emulator->thread_name) == 0;
+}
+
+// The stub takes no lock, so another thread that stops may replace, repeat or garble any reply.
+static struct error *check_reply(struct emulator *emulator, enum reply_kind kind)
+{
+    const char *reply = (const char *)emulator->remote.reply.items;
+    if (reply_is(emulator, kind))
         return NULL;
+    if (reply[0] == 'W' || reply[0] == 'X')
+        return error_coded(EPIPE, "the program has ended");
+    if (!emulator->has_threads)
+        return error_new(QEMU "'s gdb stub gave an unexpected reply: '%.40s'", reply);
     return error_coded(EBUSY, "the sweep ended early: a second thread stopped in qemu's gdb stub");
 }
 
-#define ASK(emulator, ...)                                     \
+#define ASK(emulator, kind, ...)                               \
     do {                                                       \
         TRY(gdb_remote_ask(&(emulator)->remote, __VA_ARGS__)); \
-        TRY(check_reply(emulator));                            \
+        TRY(check_reply(emulator, kind));                      \
     } while (0)
 
 // x0 to x30, sp, pc and a 32-bit pstate: the order of NT_PRSTATUS.
 static struct error *read_registers(struct emulator *emulator)
 {
-    ASK(emulator, "g");
+    ASK(emulator, REPLY_REGISTERS, "g");
     gdb_remote_unhex(&emulator->remote);
     struct reader reply = reader_of(emulator->remote.reply.items, emulator->remote.reply.count, 0);
     for (size_t i = 0; i <= arch_arm64.pc; i++)
         emulator->thread.regset[i] = read_u64(&reply);
     emulator->thread.regset[arch_arm64.pc + 1] = read_u32(&reply);
-    return reader_check(&reply, QEMU "'s registers");
+
+    // They are those of the last thread to stop, whose stop reply may not have been sent yet.
+    if (emulator->has_threads)
+        ASK(emulator, REPLY_STOP, "?");
+    return NULL;
 }
 
 static bool is_load_exclusive(uint64_t word)
@@ -159,7 +187,9 @@ static void find_syscall_exit(struct emulator *emulator, uint64_t pc, struct num
 
     // A new thread inherits breakpoints, and a new process inherits stepping. qemu's vfork forks.
     const uint64_t sharing = register_of(emulator, 0) & (CLONE_VM | CLONE_VFORK);
-    if (number != arch->calls.clone || sharing != CLONE_VM)
+    if (number == arch->calls.clone && sharing == CLONE_VM)
+        emulator->has_threads = true;
+    else
         vector_push(out,
                     number == arch->calls.rt_sigreturn ? word_at(emulator, saved_pc, 8) : pc + 4);
 }
@@ -183,23 +213,20 @@ static void find_destinations(struct emulator *emulator, struct numbers *out)
 
 static struct error *resume(struct emulator *emulator)
 {
-    struct gdb_remote *remote = &emulator->remote;
     OWNED(vector) struct numbers destinations = {0};
     find_destinations(emulator, &destinations);
     vector_each(address, &destinations)
-        ASK(emulator, "Z0,%" PRIx64 ",4", *address);
+        ASK(emulator, REPLY_OK, "Z0,%" PRIx64 ",4", *address);
     if (emulator->signal)
-        ASK(emulator, "C%02x", emulator->signal);
+        ASK(emulator, REPLY_STOP, "C%02x", emulator->signal);
     else
-        ASK(emulator, destinations.count ? "c" : "s");
+        ASK(emulator, REPLY_STOP, destinations.count ? "c" : "s");
 
-    const char *reply = (const char *)remote->reply.items;
-    if (remote->reply.count < 3 || (reply[0] != 'T' && reply[0] != 'S'))
-        return error_coded(EPIPE, "the program has ended");
+    const char *reply = (const char *)emulator->remote.reply.items;
     const char digits[] = {reply[1], reply[2], '\0'};
     emulator->signal = (uint32_t)strtoul(digits, NULL, 16);
     vector_each(address, &destinations)
-        ASK(emulator, "z0,%" PRIx64 ",4", *address);
+        ASK(emulator, REPLY_OK, "z0,%" PRIx64 ",4", *address);
     return read_registers(emulator);
 }
 
@@ -357,7 +384,7 @@ static struct error *attach(struct emulator *emulator, const char *socket_path)
 {
     TRY(gdb_remote_connect(&emulator->remote, socket_path, emulator->pid));
     scratch_directory_cleanup(&emulator->directory);
-    TRY(gdb_remote_ask(&emulator->remote, "?"));
+    ASK(emulator, REPLY_STOP, "?");
     TRY(read_registers(emulator));
     emulator->thread.lwp = (uint32_t)emulator->pid;
     TRY(process_open(emulator->pid, NULL, &emulator->process));

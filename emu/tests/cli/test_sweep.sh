@@ -159,6 +159,33 @@ test_a_second_thread_in_qemus_stub_is_never_taken_for_the_first() {
     grep -qE '^done$|a second thread stopped' "$STDERR" || fail "it neither finished nor said why"
 }
 
+# sweep_past_meddler FEAT MISHAP
+sweep_past_meddler() {
+    need python3
+    build_for arm64 "$SCRATCH/feats-arm64" feats.c -static
+    printf '#!/bin/bash\nexec %q %q %q %q "$@"\n' "$(python3 -c 'import sys; print(sys.executable)')" \
+        "$PROGRAMS/meddler.py" "$2" "$(command -v qemu-aarch64)" >qemu-aarch64
+    chmod +x qemu-aarch64
+    run "${SWEEP[@]/#PATH=*/PATH=$PWD}" --json --from perform -- "$SCRATCH/feats-arm64" "$1"
+}
+
+test_a_reply_that_a_second_thread_spoiled_ends_the_sweep_with_a_note() {
+    local mishap
+    for mishap in other_registers late_ok_for_registers late_ok_for_step; do
+        sweep_past_meddler meeting_threads "$mishap"
+        expect_in "$STDERR" "meddled: $mishap"
+        expect_status 0
+        expect_json '[.steps > 0, .steps - .right]' '[true,0]'
+        expect_in "$STDERR" "a second thread stopped"
+    done
+}
+
+test_a_spoiled_reply_is_an_error_where_there_is_no_second_thread() {
+    sweep_past_meddler forked late_ok_for_step
+    expect_status 2
+    expect_in "$STDERR" "gave an unexpected reply: 'OK'"
+}
+
 test_exec_under_qemu_is_said_to_be_unchecked() {
     sweep_feat arm64 replaced_by_true
     expect_in "$STDERR" "a program that exec loads is not checked"
