@@ -8,6 +8,7 @@
 #include "engine/kernel.h"
 
 #include <linux/perf_event.h>
+#include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -36,7 +37,14 @@ struct kernel {
 
     struct buffer records; // Of the last attempt: each one's size as a uint64_t, then the record.
     size_t trace_count;
+
+    const struct arch *arch; // NULL unless it may be used again.
+    struct config config;
 };
+
+// Verifying takes many times as long as replaying a case, so a freed engine waits for the next.
+static struct VECTOR_OF(struct kernel *) idle_kernels;
+static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void keep_record(void *context, const void *record, size_t size)
 {
@@ -154,6 +162,14 @@ static void kernel_free(struct engine *engine)
 {
     struct kernel *kernel = (struct kernel *)engine;
     descriptor_cleanup(&kernel->event);
+    kernel->event = -1;
+    if (kernel->arch) {
+        unstage_all(kernel);
+        pthread_mutex_lock(&idle_lock);
+        vector_push(&idle_kernels, kernel);
+        pthread_mutex_unlock(&idle_lock);
+        return;
+    }
     if (kernel->trigger)
         munmap(kernel->trigger, 1);
     kernel_object_cleanup(&kernel->object);
@@ -186,31 +202,58 @@ static struct error *attach(struct kernel *kernel)
     kernel->event = (int)syscall(SYS_perf_event_open, &faults, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (kernel->event < 0)
         return error_from_errno("cannot open a perf event; " KERNEL_NEEDS);
+    return kernel_object_attach(&kernel->object, ENTRY_PROGRAM, kernel->event);
+}
+
+static struct error *load(struct kernel *kernel, const char *object, const struct arch *arch,
+                          const struct config *config)
+{
+    kernel->event = -1;
+    kernel->staged.value_size = STAGED_PAGE_SIZE + sizeof(uint64_t);
+    kernel->config = *config;
+
+    struct config staged = *config;
+    staged.is_staged = true;
+    struct error *error = kernel_object_load(object, arch, &staged, smaller_maps, &kernel->object);
+    const struct engine_ops *maps = kernel->object.engine.ops;
+    kernel->ops = (struct engine_ops){maps->find_map, maps->update, maps->remove,
+                                      kernel_run,     kernel_free,  NULL};
+    kernel->object.engine.ops = &kernel->ops;
+    TRY(error);
+
     void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED)
         return error_from_errno("cannot map a page for the kernel engine");
     kernel->trigger = page;
-    return kernel_object_attach(&kernel->object, ENTRY_PROGRAM, kernel->event);
+    return find_maps(kernel);
+}
+
+static struct kernel *take_idle(const struct arch *arch, const struct config *config)
+{
+    struct kernel *found = NULL;
+    pthread_mutex_lock(&idle_lock);
+    vector_each(idle, &idle_kernels) {
+        if ((*idle)->arch == arch && memcmp(&(*idle)->config, config, sizeof *config) == 0) {
+            found = *idle;
+            found->arch = NULL;
+            *idle = idle_kernels.items[--idle_kernels.count];
+            break;
+        }
+    }
+    pthread_mutex_unlock(&idle_lock);
+    return found;
 }
 
 struct error *kernel_open(const char *object, const struct arch *arch, const struct config *config,
                           struct engine **out)
 {
-    struct kernel *kernel = NEW(struct kernel);
-    kernel->event = -1;
-    kernel->staged.value_size = STAGED_PAGE_SIZE + sizeof(uint64_t);
+    // Another object may have data that does not start as zeros, so it is loaded every time.
+    struct kernel *idle = object ? NULL : take_idle(arch, config);
+    struct kernel *kernel = idle ? idle : NEW(struct kernel);
     OWNED(engine) struct engine *engine = &kernel->object.engine;
-
-    struct config staged = *config;
-    staged.is_staged = true;
-    struct error *error = kernel_object_load(object, arch, &staged, smaller_maps, &kernel->object);
-    const struct engine_ops *maps = engine->ops;
-    kernel->ops = (struct engine_ops){maps->find_map, maps->update, maps->remove,
-                                      kernel_run,     kernel_free,  NULL};
-    engine->ops = &kernel->ops;
-    TRY(error);
-    TRY(find_maps(kernel));
+    TRY(idle ? kernel_object_clear(&kernel->object) : load(kernel, object, arch, config));
     TRY(attach(kernel));
+    kernel->arch = object ? NULL : arch;
     *out = TAKE(engine);
     return NULL;
 }

@@ -1,5 +1,5 @@
 // The kernel engine: the BPF object behind the real verifier, JIT and helpers, as a perf_event
-// program. Nothing stays loaded once it is freed, or this process ends.
+// program. The embedded one stays loaded for the next engine, until this process ends.
 
 #pragma once
 

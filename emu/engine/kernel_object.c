@@ -143,6 +143,75 @@ void kernel_object_cleanup(struct kernel_object *object)
     opened_object_cleanup(&object->opened);
 }
 
+static struct error *zero_array(struct kernel_object *object, const struct map_spec *spec,
+                                const struct engine_map *map)
+{
+    if (map->elements) {
+        memset(map->elements, 0, map_stride(spec) * spec->max_entries);
+        return NULL;
+    }
+    const int copies = spec->type == BPF_MAP_TYPE_PERCPU_ARRAY
+                           ? object->opened.libbpf.libbpf_num_possible_cpus()
+                           : 1;
+    if (copies < 1)
+        return error_new("cannot count the processors");
+    OWNED(vector) struct buffer zeros = {0};
+    buffer_append(&zeros, NULL, map_stride(spec) * (size_t)copies);
+    for (uint32_t index = 0; index < spec->max_entries; index++) {
+        if (update(&object->engine, map, &index, zeros.items) != 0)
+            return error_from_errno("cannot clear the map '%s'", spec->name);
+    }
+    return NULL;
+}
+
+// Asking for the first key each time would scan the emptied buckets again.
+static struct error *remove_keys(struct kernel_object *object, const struct map_spec *spec,
+                                 const struct engine_map *map)
+{
+    OWNED(vector) struct buffer keys = {0};
+    for (;; keys.count += spec->key_size) {
+        vector_reserve(&keys, spec->key_size);
+        uint8_t *next = keys.items + keys.count;
+        const uint8_t *previous = keys.count ? next - spec->key_size : NULL;
+        if (object->opened.libbpf.bpf_map_get_next_key((int)map->id, previous, next) != 0)
+            break;
+    }
+    if (errno != ENOENT)
+        return error_from_errno("cannot list the map '%s'", spec->name);
+    for (size_t at = 0; at < keys.count; at += spec->key_size) {
+        if (remove_key(&object->engine, map, keys.items + at) != 0)
+            return error_from_errno("cannot clear the map '%s'", spec->name);
+    }
+    return NULL;
+}
+
+static void drop_record(void *context, const void *record, size_t size)
+{
+    (void)context;
+    (void)record;
+    (void)size;
+}
+
+struct error *kernel_object_clear(struct kernel_object *object)
+{
+    const struct opened_object *opened = &object->opened;
+    const struct bpf_map *next = NULL;
+    while ((next = opened->libbpf.bpf_object__next_map(opened->object, next))) {
+        const struct map_spec spec = opened_object_map(opened, next);
+        if (spec.type == BPF_MAP_TYPE_PROG_ARRAY || spec.map_flags & BPF_F_RDONLY_PROG)
+            continue;
+        struct engine_map map = {0};
+        TRY(find_map(&object->engine, spec.name, &map));
+        if (spec.type == BPF_MAP_TYPE_RINGBUF)
+            kernel_object_drain(object, drop_record, NULL);
+        else if (spec.type == BPF_MAP_TYPE_ARRAY || spec.type == BPF_MAP_TYPE_PERCPU_ARRAY)
+            TRY(zero_array(object, &spec, &map));
+        else
+            TRY(remove_keys(object, &spec, &map));
+    }
+    return NULL;
+}
+
 struct error *kernel_object_attach(const struct kernel_object *object, const char *program,
                                    int event)
 {

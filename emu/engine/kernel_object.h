@@ -32,6 +32,9 @@ MUST_CHECK struct error *kernel_object_load(const char *path, const struct arch 
 
 void kernel_object_cleanup(struct kernel_object *object);
 
+// Leaves every map as it was once loaded. No program may be attached.
+MUST_CHECK struct error *kernel_object_clear(struct kernel_object *object);
+
 // Runs a program for each sample of a perf event, and of those that inherit from it.
 MUST_CHECK struct error *kernel_object_attach(const struct kernel_object *object,
                                               const char *program, int event);

@@ -21,6 +21,7 @@
     FUNCTION(bpf_map__type)                    \
     FUNCTION(bpf_map__value_size)              \
     FUNCTION(bpf_map_delete_elem)              \
+    FUNCTION(bpf_map_get_next_key)             \
     FUNCTION(bpf_map_update_elem)              \
     FUNCTION(bpf_object__close)                \
     FUNCTION(bpf_object__find_map_by_name)     \
@@ -34,6 +35,7 @@
     FUNCTION(bpf_program__insn_cnt)            \
     FUNCTION(bpf_program__insns)               \
     FUNCTION(bpf_program__name)                \
+    FUNCTION(libbpf_num_possible_cpus)         \
     FUNCTION(libbpf_probe_bpf_prog_type)       \
     FUNCTION(libbpf_set_print)                 \
     FUNCTION(ring_buffer__consume)             \

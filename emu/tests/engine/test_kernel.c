@@ -193,10 +193,87 @@ static void a_real_sample_asks_for_the_mapping_of_the_running_function(void **st
     assert_int_equal(sighting.request.kind, REQUEST_MAPPING);
 }
 
+static struct engine *open_kernel(const struct arch *arch, struct config config)
+{
+    struct engine *engine = NULL;
+    assert_ok(engine_open((struct engine_choice){"kernel"}, arch, &config, &engine));
+    return engine;
+}
+
+static int descriptor_of(struct engine *engine, const char *name)
+{
+    struct engine_map map;
+    assert_ok(engine->ops->find_map(engine, name, &map));
+    return (int)map.id;
+}
+
+static uint32_t id_of_counters(struct engine *engine)
+{
+    struct bpf_map_info info = {0};
+    uint32_t size = sizeof info;
+    assert_int_equal(bpf_obj_get_info_by_fd(descriptor_of(engine, "counters"), &info, &size), 0);
+    return info.id;
+}
+
+// The first and last elements of an array; in any other map, keys that start with these numbers.
+static void visit_elements(struct engine *engine, bool soils)
+{
+    const struct native_image *image = &native_image_amd64;
+    for (const struct native_map *declared = image->maps; declared < image->maps_end; declared++) {
+        struct map_spec spec = {0};
+        declared->describe(&spec);
+        if (spec.type == BPF_MAP_TYPE_PROG_ARRAY || spec.type == BPF_MAP_TYPE_RINGBUF)
+            continue;
+        struct engine_map map;
+        assert_ok(engine->ops->find_map(engine, spec.name, &map));
+        const bool is_array =
+            spec.type == BPF_MAP_TYPE_ARRAY || spec.type == BPF_MAP_TYPE_PERCPU_ARRAY;
+        const size_t size = map_stride(&spec) * (size_t)libbpf_num_possible_cpus();
+        const uint32_t keys[2][16] = {{0}, {is_array ? map.max_entries - 1 : 8}};
+        for (size_t i = 0; i < COUNT_OF(keys); i++) {
+            OWNED(heap) uint8_t *value = calloc(1, size);
+            if (soils) {
+                memset(value, 0xff, size);
+                assert_int_equal(bpf_map_update_elem((int)map.id, keys[i], value, BPF_ANY), 0);
+                continue;
+            }
+            assert_int_equal(bpf_map_lookup_elem((int)map.id, keys[i], value),
+                             is_array ? 0 : -ENOENT);
+            if (value[0] || memcmp(value, value + 1, size - 1) != 0)
+                fail_msg("'%s' keeps what the last case left", spec.name);
+        }
+    }
+}
+
+static void the_next_engine_has_the_same_programs_and_empty_maps(void **state)
+{
+    (void)state;
+    if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) != 1)
+        skip_because("loading a perf_event program needs CAP_BPF and CAP_PERFMON");
+    const struct config config = {.replay = true};
+    struct engine *first = open_kernel(&arch_amd64, config);
+    const uint32_t id = id_of_counters(first);
+    visit_elements(first, true);
+    engine_free(first);
+
+    OWNED(engine) struct engine *other_arch = open_kernel(&arch_arm64, config);
+    OWNED(engine)
+    struct engine *other_mode =
+        open_kernel(&arch_amd64, (struct config){.replay = true, .is_profile = true});
+    OWNED(engine) struct engine *next = open_kernel(&arch_amd64, config);
+    OWNED(engine) struct engine *at_once = open_kernel(&arch_amd64, config);
+    assert_int_not_equal(id_of_counters(other_arch), id);
+    assert_int_not_equal(id_of_counters(other_mode), id);
+    assert_int_not_equal(id_of_counters(at_once), id);
+    assert_int_equal(id_of_counters(next), id);
+    visit_elements(next, false);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_native_engine_finds_the_maps_that_libbpf_does),
+        cmocka_unit_test(the_next_engine_has_the_same_programs_and_empty_maps),
         cmocka_unit_test_setup_teardown(a_real_sample_asks_for_the_mapping_of_the_running_function,
                                         start_child, end_child),
     };
