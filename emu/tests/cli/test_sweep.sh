@@ -161,12 +161,12 @@ test_a_second_thread_in_qemus_stub_is_never_taken_for_the_first() {
 
 # sweep_past_meddler FEAT MISHAP
 sweep_past_meddler() {
-    need python3
-    build_for arm64 "$SCRATCH/feats-arm64" feats.c -static
+    need python3 qemu-aarch64
     printf '#!/bin/bash\nexec %q %q %q %q "$@"\n' "$(python3 -c 'import sys; print(sys.executable)')" \
         "$PROGRAMS/meddler.py" "$2" "$(command -v qemu-aarch64)" >qemu-aarch64
     chmod +x qemu-aarch64
-    run "${SWEEP[@]/#PATH=*/PATH=$PWD}" --json --from perform -- "$SCRATCH/feats-arm64" "$1"
+    SWEEP=("${SWEEP[@]/#PATH=*/PATH=$PWD}")
+    sweep_feat arm64 "$1"
 }
 
 test_a_reply_that_a_second_thread_spoiled_ends_the_sweep_with_a_note() {

@@ -30,10 +30,15 @@ static struct bpf_object *open_object(const struct arch *arch)
     return object;
 }
 
-static struct bpf_object *load_object(const struct arch *arch, struct config config)
+static void need_privileges(void)
 {
     if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) != 1)
         skip_because("loading a perf_event program needs CAP_BPF and CAP_PERFMON");
+}
+
+static struct bpf_object *load_object(const struct arch *arch, struct config config)
+{
+    need_privileges();
     struct bpf_object *object = open_object(arch);
     struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
     assert_non_null(constants);
@@ -200,18 +205,13 @@ static struct engine *open_kernel(const struct arch *arch, struct config config)
     return engine;
 }
 
-static int descriptor_of(struct engine *engine, const char *name)
-{
-    struct engine_map map;
-    assert_ok(engine->ops->find_map(engine, name, &map));
-    return (int)map.id;
-}
-
 static uint32_t id_of_counters(struct engine *engine)
 {
+    struct engine_map map;
+    assert_ok(engine->ops->find_map(engine, "counters", &map));
     struct bpf_map_info info = {0};
     uint32_t size = sizeof info;
-    assert_int_equal(bpf_obj_get_info_by_fd(descriptor_of(engine, "counters"), &info, &size), 0);
+    assert_int_equal(bpf_obj_get_info_by_fd((int)map.id, &info, &size), 0);
     return info.id;
 }
 
@@ -248,8 +248,7 @@ static void visit_elements(struct engine *engine, bool soils)
 static void the_next_engine_has_the_same_programs_and_empty_maps(void **state)
 {
     (void)state;
-    if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) != 1)
-        skip_because("loading a perf_event program needs CAP_BPF and CAP_PERFMON");
+    need_privileges();
     const struct config config = {.replay = true};
     struct engine *first = open_kernel(&arch_amd64, config);
     const uint32_t id = id_of_counters(first);
