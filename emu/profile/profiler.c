@@ -13,6 +13,7 @@ struct profiler {
     // The last sample.
     struct start_state start;
     struct piece copy;
+    struct buffer longer_copy; // See unwind_from_epilogue.
     struct pieces memory;
     struct evidence evidence;
     struct stack stack;
@@ -37,12 +38,39 @@ void profiler_free(struct profiler *profiler)
     processes_free(profiler->processes);
     replayer_free(profiler->replayer);
     stack_cleanup(&profiler->stack);
+    free(profiler->longer_copy.items);
     free(profiler);
 }
 
 void profiler_apply(struct profiler *profiler, const struct event *event)
 {
     processes_apply(profiler->processes, event);
+}
+
+// The walk wanted a word from just below the copy. If an epilogue has popped that, a register has
+// it: the copy gets such words back, and the walk starts again.
+static struct error *unwind_from_epilogue(struct profiler *profiler, struct process *process)
+{
+    const struct registers *registers = &profiler->start.registers;
+    struct loader *loader = NULL;
+    TRY(process_loader(process, replayer_tables(profiler->replayer), &loader));
+    const struct popped popped =
+        loader_popped(loader, registers->value[process->snapshot->arch->pc]);
+    size_t count = 0;
+    while (count < popped.count && registers->known >> popped.registers[count] & 1)
+        count++;
+    const uint64_t added = count * sizeof(uint64_t);
+    struct piece *copy = &profiler->copy;
+    if (added == 0 || added > copy->range.start)
+        return NULL;
+
+    struct buffer *longer = &profiler->longer_copy;
+    longer->count = 0;
+    while (count > 0)
+        buffer_append_u64(longer, registers->value[popped.registers[--count]]);
+    buffer_append(longer, copy->bytes, copy->range.end - copy->range.start);
+    *copy = (struct piece){{copy->range.start - added, copy->range.end}, longer->items};
+    return process_replay(process, profiler->replayer, &profiler->evidence, &profiler->stack);
 }
 
 static struct error *unwind(struct profiler *profiler, struct process *process,
@@ -60,6 +88,9 @@ static struct error *unwind(struct profiler *profiler, struct process *process,
     profiler->memory = (struct pieces){&profiler->copy, 1, 1};
     profiler->evidence = (struct evidence){process->snapshot, &profiler->start, &profiler->memory};
     TRY(process_replay(process, profiler->replayer, &profiler->evidence, &profiler->stack));
+    if (profiler->stack.end == END_READ_FAILED && profiler->stack.fault < sp &&
+        sp - profiler->stack.fault <= MAX_SAVED * sizeof(uint64_t))
+        TRY(unwind_from_epilogue(profiler, process));
     const uint64_t missed = profiler->stack.fault - sp;
     *ran_out = profiler->stack.end == END_READ_FAILED && missed < LARGEST_STACK &&
                missed + sizeof(uint64_t) > sample->stack_size;

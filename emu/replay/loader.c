@@ -304,6 +304,15 @@ const struct loaded_mapping *loader_mapping(const struct loader *loader, uint32_
                                                              : NULL;
 }
 
+struct popped loader_popped(const struct loader *loader, uint64_t address)
+{
+    vector_each(mapping, &loader->mappings) {
+        if (mapping->table && mapping->first <= address && address <= mapping->last)
+            return tables_popped(mapping->table, address - mapping->bias);
+    }
+    return (struct popped){0};
+}
+
 static struct frame frame_in(const struct loaded_mapping *mapping, const struct trace_frame *frame)
 {
     return (struct frame){frame->address,

@@ -49,6 +49,9 @@ void loader_forget_all(struct loader *loader);
 // NULL for an id that is another loader's, has lapsed, or was never given out.
 const struct loaded_mapping *loader_mapping(const struct loader *loader, uint32_t id);
 
+// What had been popped when a thread was interrupted at an address that a walk has come to.
+struct popped loader_popped(const struct loader *loader, uint64_t address);
+
 // False if the frame's mapping is not this loader's.
 bool loader_read_frame(const struct loader *loader, const struct trace_frame *frame,
                        struct frame *out);

@@ -12,6 +12,7 @@ struct loaded_table {
     size_t users;
     bool was_loaded_whole;
     struct hash_map pages; // The numbers of those in the map.
+    struct epilogues epilogues;
 };
 
 struct tables {
@@ -49,6 +50,7 @@ struct error *tables_new(struct engine *engine, const struct arch *arch, struct 
 static void loaded_table_cleanup(struct loaded_table *table)
 {
     hash_map_cleanup(&table->pages);
+    epilogues_cleanup(&table->epilogues);
     table_free(table->table);
     module_free(table->module);
 }
@@ -205,6 +207,11 @@ bool tables_load_page(struct tables *tables, struct loaded_table *table, uint64_
 struct error *tables_examine(struct loaded_table *table, uint64_t address)
 {
     return table_examine(table->table, address);
+}
+
+struct popped tables_popped(struct loaded_table *table, uint64_t address)
+{
+    return popped_at(&table->epilogues, table->table, address);
 }
 
 void tables_load_whole(struct tables *tables, struct loaded_table *table)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "table/rules.h"
+#include "table/popped.h"
 
 struct tables;
 struct loaded_table;
@@ -36,6 +36,9 @@ bool tables_load_page(struct tables *tables, struct loaded_table *table, uint64_
 
 // As table_examine. The page has to be loaded again.
 MUST_CHECK struct error *tables_examine(struct loaded_table *table, uint64_t address);
+
+// See popped_at.
+struct popped tables_popped(struct loaded_table *table, uint64_t address);
 
 // The first time for a table, loads all its pages if they fit beside the others. Code with no
 // unwind data stays a gap until a sample lands in it: examining all of musl would take half a

@@ -34,6 +34,17 @@ expect_chain() {
     grep -q "^busy;.*_start;.*;$CHAIN [0-9]" "$STDOUT" || fail "no stack ends in $CHAIN"
 }
 
+# expect_engines_agree WHERE: on perf.data.
+expect_engines_agree() {
+    local engine
+    corewind samples --json perf.data >native.json
+    for engine in vm kernel; do
+        run corewind samples --json --engine "$engine" perf.data
+        expect_status 0
+        cmp native.json "$STDOUT" || fail "$engine differs $1"
+    done
+}
+
 test_a_c_program_with_a_thread_and_a_child_agrees_with_perf() {
     build_busy -DFAMILY
     record perf.data -- ./busy 50
@@ -41,8 +52,8 @@ test_a_c_program_with_a_thread_and_a_child_agrees_with_perf() {
     expect_equal 0 "$guessed"
     expect_json '[.samples[] | select(.names[0] == "spin") | [.pid, .tid]] | unique |
         [length, (map(.[0]) | unique | length)]' '[3,2]'
-    expect_json '[.samples[] | select(.names[0] == "spin") | [.process, .end]] | unique' \
-        '[["busy","complete"]]'
+    expect_json '[.samples[] | select(.names[0] == "spin" and
+        [.process, .end] != ["busy", "complete"])]' '[]'
 }
 
 # perf 6.1 keeps the mappings from before an exec, and is no judge here.
@@ -101,6 +112,29 @@ test_the_caller_of_an_assembly_leaf_is_found_where_perf_loses_it() {
     expect_in "$STDERR" "stacks differ"
 }
 
+record_epilogues() {
+    [[ $(uname -m) == x86_64 ]] || skip "the program is for x86-64"
+    build epilogues epilogues_amd64.s
+    record perf.data -- ./epilogues
+}
+
+test_a_popped_slot_is_taken_from_its_register_and_one_in_the_red_zone_is_not() {
+    record_epilogues
+    run corewind samples --json perf.data
+    expect_json '[.samples[] | select(.names[0] == "popping") | [.names[1:3], .end]] |
+        [length >= 20, unique]' '[true,[[["above_popping","main"],"complete"]]]'
+    # `hiding` leaves %rbp alone for two instructions, where a sample may land.
+    expect_json '[.samples[] | select(.names[0] // "" | startswith("hiding")) | [.names[:3], .end]] |
+        unique - [[["hiding", "above_hiding", "main"], "complete"]]' \
+        '[[["hiding","above_hiding"],"read_failed"],[["hiding_part","above_hiding"],"read_failed"]]'
+}
+
+test_every_engine_gives_the_same_samples_in_epilogues() {
+    need_kernel
+    record_epilogues
+    expect_engines_agree "in epilogues"
+}
+
 test_a_compressed_recording_of_two_events_agrees_with_perf() {
     build_busy
     record perf.data -z -e page-faults -- ./busy 50
@@ -156,15 +190,10 @@ test_another_build_is_refused_and_the_right_one_found() {
 test_every_engine_gives_the_same_samples() {
     need_kernel
     build_busy
-    local size engine
+    local size
     for size in 64 8192; do
         record perf.data --call-graph "dwarf,$size" -- ./busy 30
-        corewind samples --json perf.data >native.json
-        for engine in vm kernel; do
-            run corewind samples --json --engine "$engine" perf.data
-            expect_status 0
-            cmp native.json "$STDOUT" || fail "$engine differs on copies of $size bytes"
-        done
+        expect_engines_agree "on copies of $size bytes"
     done
     run corewind samples --engine kernel perf.data
     expect_chain
