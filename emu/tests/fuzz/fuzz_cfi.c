@@ -1,5 +1,6 @@
 // Call frame information: a byte of choices, and then what an image has from IMAGE_EH_FRAME_HDR on.
 
+#include "table/popped.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/image.h"
 
@@ -39,6 +40,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         choices, read_part(&input, smaller(reader_left(&input), IMAGE_TEXT - IMAGE_EH_FRAME_HDR)));
     OWNED(table) struct table *table = table_new(module);
     require_sound_table(module, table);
+    OWNED(epilogues) struct epilogues epilogues = {0};
+    require(popped_at(&epilogues, table, IMAGE_TEXT + 8).count <= MAX_SAVED);
 
     // A header's table is searched in place, so nothing sees whether it is out of order.
     if (!elf_file_segment(module->file, PT_GNU_EH_FRAME))
