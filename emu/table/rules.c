@@ -165,7 +165,8 @@ uint32_t rule_set_intern(struct rule_set *set, const struct rule *rule)
     const struct location *last = &rule->saved[count ? count - 1 : 0];
     const uint64_t sketch = (uint64_t)(uint32_t)rule->cfa.offset << 32 | (uint64_t)count << 24 |
                             (uint64_t)rule->saved[count / 2].target << 16 |
-                            (uint64_t)last->target << 8 | (uint8_t)(last->offset + rule->cfa.base);
+                            (uint64_t)last->target << 8 |
+                            (uint8_t)((uint32_t)last->offset + rule->cfa.base);
     uint32_t *recent = &set->recent[hash_slot(sketch, RECENT_RULE_BITS)];
     if (!*recent || memcmp(&set->rules.items[*recent], rule, used_size(rule)) != 0)
         *recent = intern(set, rule);

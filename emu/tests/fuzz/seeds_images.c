@@ -17,12 +17,16 @@ static void add_image(uint8_t choices, enum packing packing, struct cie_spec cie
     const struct bytes plt =
         BYTES(DW_CFA_def_cfa_expression, 11, DW_OP_breg7, 8, DW_OP_breg16, 0, DW_OP_lit15,
               DW_OP_and, DW_OP_lit11, DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus);
+    // A slot at CFA + INT32_MAX - 7, where signed arithmetic on its offset overflows.
+    const struct bytes far =
+        BYTES(DW_CFA_offset_extended_sf, frame_pointer, 0x81, 0x80, 0x80, 0x80, 0x7f);
     OWNED(vector)
     struct buffer image = image_build(&(struct image_spec){
         chosen_arch(choices),
         {{IMAGE_TEXT, 0x5000, framed, cie, place, .name = "_ZN1a1bEv"},
          {0x7000, 0x20, computed, cie, place},
-         {0x7020, 0x40, plt, cie, place}},
+         {0x7020, 0x40, plt, cie, place},
+         {0x7060, 0x20, far, cie, place}},
         packing,
     });
     add_seed("module", image.items, image.count);
