@@ -15,20 +15,13 @@ struct checker {
 
 static const struct value unknown;
 
-static struct value plus(struct value value, int32_t offset)
-{
-    if (offset == 0)
-        return value;
-    return value.kind == VALUE_SUM ? value_sum(value.base, value.offset + offset) : unknown;
-}
-
 static struct value cfa_value(const struct cfa *cfa, const struct machine *machine, uint64_t pc)
 {
     const struct value sum =
-        cfa->scale ? unknown : plus(machine->registers[cfa->base], cfa->offset);
+        cfa->scale ? unknown : value_plus(machine->registers[cfa->base], cfa->offset);
     if (cfa->kind == CFA_PLT)
-        return plus(sum, pc % 16 >= (uint64_t)cfa->addend ? 8 : 0);
-    return cfa->kind == CFA_DEREF ? plus(machine_load(machine, sum), cfa->addend) : sum;
+        return value_plus(sum, pc % 16 >= (uint64_t)cfa->addend ? 8 : 0);
+    return cfa->kind == CFA_DEREF ? value_plus(machine_load(machine, sum), cfa->addend) : sum;
 }
 
 static struct value located(const struct location *location, const struct machine *machine,
@@ -36,7 +29,7 @@ static struct value located(const struct location *location, const struct machin
 {
     if (location->kind != LOCATION_VALUE && location->kind != LOCATION_SLOT)
         return unknown;
-    const struct value sum = plus(
+    const struct value sum = value_plus(
         location->base == BASE_CFA ? cfa : machine->registers[location->base], location->offset);
     return location->kind == LOCATION_SLOT ? machine_load(machine, sum) : sum;
 }

@@ -320,8 +320,7 @@ static bool stores_at(const struct machine *machine, const struct instruction *i
     for (size_t i = 0; i < instruction->operation_count; i++) {
         const struct operation *operation = &instruction->operations[i];
         if (operation->kind == OPERATION_STORE && operation->from != REGISTER_NONE &&
-            value_equal(scratch.registers[operation->from],
-                        value_sum(address.base, address.offset - operation->value)))
+            value_equal(value_plus(scratch.registers[operation->from], operation->value), address))
             return true;
         machine_operate(&scratch, operation);
     }

@@ -25,15 +25,6 @@ static struct value read_register(const struct machine *machine, uint8_t number)
     return number == REGISTER_NONE ? value_sum(REGISTER_NONE, 0) : machine->registers[number];
 }
 
-static struct value displaced(struct value value, uint64_t offset)
-{
-    if (offset == 0)
-        return value;
-    return value.kind == VALUE_SUM
-               ? value_sum(value.base, (int64_t)((uint64_t)value.offset + offset))
-               : unknown;
-}
-
 struct value machine_load(const struct machine *machine, struct value address)
 {
     if (address.kind != VALUE_SUM)
@@ -109,8 +100,9 @@ static struct value compute(struct machine *machine, const struct operation *ope
     case OPERATION_LOAD:
         // An element of a table must not pass for a fixed slot, even on a path that fixes its
         // index.
-        return operation->other == REGISTER_NONE ? machine_load(machine, displaced(from, immediate))
-                                                 : unknown;
+        return operation->other == REGISTER_NONE
+                   ? machine_load(machine, value_plus(from, operation->value))
+                   : unknown;
     case OPERATION_THREAD:
         return unknown;
     case OPERATION_SHIFT: {
@@ -130,9 +122,10 @@ static struct value compute(struct machine *machine, const struct operation *ope
                                                                           : unknown;
     default:
         if (value_is_from(other, REGISTER_NONE))
-            return displaced(from, immediate + (uint64_t)other.offset * (uint64_t)operation->scale);
+            return value_plus(
+                from, (int64_t)(immediate + (uint64_t)other.offset * (uint64_t)operation->scale));
         return value_is_from(from, REGISTER_NONE) && operation->scale == 1
-                   ? displaced(other, immediate + (uint64_t)from.offset)
+                   ? value_plus(other, (int64_t)(immediate + (uint64_t)from.offset))
                    : unknown;
     }
 }
@@ -143,8 +136,7 @@ void machine_operate(struct machine *machine, const struct operation *operation)
         machine->compared[0] = operation->value ? REGISTER_NONE : operation->from;
         machine->compared[1] = operation->other;
     } else if (operation->kind == OPERATION_STORE) {
-        store(machine,
-              displaced(read_register(machine, operation->from), (uint64_t)operation->value),
+        store(machine, value_plus(read_register(machine, operation->from), operation->value),
               operation->scale,
               operation->other == REGISTER_NONE ? unknown : machine->registers[operation->other]);
     } else {

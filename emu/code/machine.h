@@ -26,6 +26,16 @@ static inline struct value value_sum(uint8_t base, int64_t offset)
     return (struct value){VALUE_SUM, base, offset};
 }
 
+// Wraps around, as addresses do.
+static inline struct value value_plus(struct value value, int64_t offset)
+{
+    if (offset == 0)
+        return value;
+    return value.kind == VALUE_SUM
+               ? value_sum(value.base, (int64_t)((uint64_t)value.offset + (uint64_t)offset))
+               : (struct value){.kind = VALUE_UNKNOWN};
+}
+
 static inline bool value_equal(struct value a, struct value b)
 {
     return a.kind == b.kind &&

@@ -58,7 +58,7 @@ static bool is_well_formed_call(const struct machine *before)
     const struct value sp = before->registers[arch->sp];
     const struct value slot = before->slots[link_register(arch)];
     const bool is_aligned = value_is_from(sp, arch->sp)
-                                ? sp.offset < 0 && (sp.offset - arch->entry_cfa_offset) % 16 == 0
+                                ? sp.offset < 0 && (sp.offset & 15) == arch->entry_cfa_offset
                                 : machine_has_frame(before);
     return is_aligned && value_is_from(slot, arch->sp) && slot.offset < arch->entry_cfa_offset &&
            machine_preserves_registers(before);

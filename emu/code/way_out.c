@@ -38,15 +38,6 @@ struct search {
 
 static const struct value unknown;
 
-static struct value plus(struct value value, int64_t offset)
-{
-    if (offset == 0)
-        return value;
-    return value.kind == VALUE_SUM
-               ? value_sum(value.base, (int64_t)((uint64_t)value.offset + (uint64_t)offset))
-               : unknown;
-}
-
 static struct value operand(const struct path *path, uint8_t number)
 {
     return number == REGISTER_NONE ? unknown : path->registers[number];
@@ -78,7 +69,7 @@ static void store(struct path *path, struct value address, struct value value)
 
 static void operate(struct path *path, const struct operation *operation)
 {
-    const struct value sum = plus(operand(path, operation->from), operation->value);
+    const struct value sum = value_plus(operand(path, operation->from), operation->value);
     const bool is_plain_sum = operation->kind == OPERATION_ADD && operation->other == REGISTER_NONE;
     if (operation->kind == OPERATION_STORE)
         store(path, sum, operation->scale == WORD ? operand(path, operation->other) : unknown);
@@ -126,7 +117,7 @@ static struct way_out leave_now(const struct arch *arch, const struct path *path
 {
     struct way_out way = {kind, return_address(arch, path), .has_record = path->moved_frames};
     memcpy(way.registers, path->registers, sizeof way.registers);
-    way.registers[arch->sp] = plus(way.registers[arch->sp], arch->entry_cfa_offset);
+    way.registers[arch->sp] = value_plus(way.registers[arch->sp], arch->entry_cfa_offset);
     return way;
 }
 
@@ -134,9 +125,9 @@ static struct way_out leave_now(const struct arch *arch, const struct path *path
 static struct way_out leave_record(const struct arch *arch, const struct path *path,
                                    struct value record)
 {
-    struct way_out way = {WAY_RECORD, load(path, plus(record, WORD)), .has_record = true};
+    struct way_out way = {WAY_RECORD, load(path, value_plus(record, WORD)), .has_record = true};
     way.registers[arch->calls.frame_pointer] = load(path, record);
-    way.registers[arch->sp] = plus(record, 2 * WORD);
+    way.registers[arch->sp] = value_plus(record, 2 * WORD);
     return way;
 }
 
@@ -152,8 +143,9 @@ static void settle_sp(const struct arch *arch, struct way_out *way)
 {
     struct value *sp = &way->registers[arch->sp];
     const struct value slot = way->return_address;
-    const struct value lowest = slot.kind == VALUE_LOADED ? value_sum(slot.base, slot.offset + WORD)
-                                                          : value_sum(arch->sp, 0);
+    const struct value lowest = slot.kind == VALUE_LOADED
+                                    ? value_plus(value_sum(slot.base, slot.offset), WORD)
+                                    : value_sum(arch->sp, 0);
     way->is_sp_exact = way->kind != WAY_RECORD;
     if (sp->kind != VALUE_SUM || !is_usable(*sp) ||
         (sp->base == lowest.base && sp->offset < lowest.offset)) {

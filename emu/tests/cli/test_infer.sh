@@ -41,6 +41,24 @@ test_wrong_cfi_is_reported_as_a_contradiction() {
     expect_in "$STDOUT" "but CFI has cfa=r11+32784" "; 5 contradict the CFI"
 }
 
+test_so_is_a_cfa_that_wraps_around_the_address_space() {
+    need_amd64
+    cat >far.s <<'END'
+    .type far, @function
+far:
+    .cfi_startproc
+    movabs $0x7fffffffffffffff, %rax
+    .cfi_def_cfa %rax, 8
+    ret
+    .cfi_endproc
+    .size far, . - far
+END
+    build far.so ./far.s -shared -nostdlib
+    run corewind infer far.so
+    expect_status 1
+    expect_in "$STDOUT" "but CFI has cfa=rax+8" "; 1 contradict the CFI"
+}
+
 test_code_that_is_not_understood_gets_no_rule() {
     need_amd64
     build riddles.so riddles_amd64.s -shared -nostdlib

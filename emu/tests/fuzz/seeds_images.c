@@ -87,6 +87,18 @@ static void add_walk(uint8_t choices, uint64_t *random)
     add_seed("unwinder", seed.items, seed.count);
 }
 
+// A function that adds so much to its stack pointer that signed arithmetic on the sum overflows.
+static void add_far_stack(uint8_t choices, int64_t distance)
+{
+    // movabs rax, distance; add rsp, rax; call rax; ret
+    uint8_t code[] = {0x48, 0xb8, [10] = 0x48, 0x01, 0xc4, 0xff, 0xd0, 0xc3};
+    memcpy(code + 2, &distance, sizeof distance);
+    OWNED(vector) struct buffer seed = {0};
+    buffer_append(&seed, (uint8_t[]){choices, 0, 0}, 3);
+    buffer_append(&seed, code, sizeof code);
+    add_seed("code", seed.items, seed.count);
+}
+
 static void add_made_up(uint8_t arch)
 {
     const struct cie_spec eh_frame[] = {
@@ -111,4 +123,6 @@ void add_images_and_walks(void)
 {
     add_made_up(0);
     add_made_up(CHOICE_ARM64);
+    add_far_stack(0, INT64_MIN);
+    add_far_stack(CHOICE_DEBUG_FRAME | CHOICE_SYMBOL, INT64_MAX);
 }
