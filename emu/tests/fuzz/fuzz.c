@@ -3,7 +3,9 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "check/inference_check.h"
 #include "table/stats.h"
+#include "tests/support/image.h"
 
 static char *scratch;
 
@@ -56,4 +58,13 @@ void require_sound_table(struct module *module, struct table *table)
         free(rule_in_words(rule, module->file->arch));
     }
     table_stats(module, &rows);
+}
+
+void require_sound_inference_check(struct module *module, uint64_t code_size)
+{
+    ((GElf_Phdr *)module_code_in(module, (struct range){IMAGE_TEXT, IMAGE_END}))->p_filesz =
+        code_size;
+    OWNED(inference_check) struct inference_check check = {0};
+    require_ok(inference_check(module, &check));
+    require(check.inferred <= check.described && check.described <= code_size);
 }

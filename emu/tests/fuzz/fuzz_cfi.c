@@ -67,5 +67,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     // A header's table is searched in place, so nothing sees whether it is out of order.
     if (!elf_file_segment(module->file, PT_GNU_EH_FRAME))
         assert_pages_equal_whole_table(module);
+    require_sound_inference_check(module, FUNCTION_SIZE);
     return 0;
 }

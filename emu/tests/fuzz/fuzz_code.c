@@ -1,5 +1,5 @@
 // Machine code without unwind data: a byte of choices, two of the offset that a stack stops at, and
-// then the code, which starts at the entry point.
+// then the code, which starts at the entry point. One choice gives it CFI to be compared with.
 
 #include "table/entry_verdict.h"
 #include "table/needed_code.h"
@@ -8,9 +8,10 @@
 
 static struct module *module_with(uint8_t choices, struct reader code)
 {
+    const enum function_place place = choices & CHOICE_DEBUG_FRAME ? IN_DEBUG_FRAME : WITHOUT_CFI;
     struct module *module = image_open(image_build(&(struct image_spec){
         chosen_arch(choices),
-        {{IMAGE_TEXT, code.size, .place = WITHOUT_CFI, .code = {code.bytes, code.size},
+        {{IMAGE_TEXT, code.size, .place = place, .code = {code.bytes, code.size},
           .name = choices & CHOICE_SYMBOL ? "function" : NULL}},
     }));
     ((GElf_Shdr *)elf_file_section(module->file, ".text"))->sh_size = code.size;
@@ -28,8 +29,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (code.size == 0)
         return 0;
     OWNED(module) struct module *module = module_with(choices, code);
-    uint64_t address = IMAGE_TEXT + offset % code.size;
+    if (choices & CHOICE_DEBUG_FRAME) {
+        require_sound_inference_check(module, code.size);
+        return 0;
+    }
 
+    uint64_t address = IMAGE_TEXT + offset % code.size;
     OWNED(entry_report) struct entry_report report = {0};
     require_ok(entry_report(module, &report));
     require_ok(table_examine(report.table, address));
