@@ -18,6 +18,15 @@ INLINE const struct mapping *look_up_mapping(struct walk *walk, uint64_t address
     return bpf_map_lookup_elem(&mappings, &key);
 }
 
+// Makes a program due, for walk->mapping.
+INLINE void meet(struct walk *walk, uint64_t program)
+{
+    walk->programs_due |= 1U << program;
+    // Field by field: clang would build the whole on the stack, which has no room for it.
+    walk->met[program].mapping = walk->mapping;
+    walk->met[program].pinned = (struct pinned){0};
+}
+
 // Sets walk->mapping.
 INLINE enum end find_mapping(struct walk *walk, uint64_t address)
 {
@@ -34,11 +43,28 @@ INLINE enum end find_mapping(struct walk *walk, uint64_t address)
     if (program == PROGRAM_NONE)
         return END_NONE;
     OPAQUE(program); // Linux 6.1 cannot follow the one comparison that clang makes of these two.
-    if (program < PROGRAM_COUNT && !(walk->programs_due & 1U << program)) {
-        walk->programs_due |= 1U << program;
-        walk->first_met[program] = walk->mapping;
-    }
+    if (program < PROGRAM_COUNT && !(walk->programs_due & 1U << program))
+        meet(walk, program);
     return END_NONE;
+}
+
+// For a frame in walk->mapping, which has pinning code.
+FUNCTION int note_pinned(struct walk *walk, uint64_t address)
+{
+    REQUIRE(walk, 0);
+    const struct mapping *mapping = &walk->mapping;
+    uint64_t program = mapping->program;
+    OPAQUE(program);
+    if (program >= PROGRAM_COUNT)
+        return 0;
+    struct pinned *pinned = &walk->met[program].pinned;
+    if (pinned->is_noted ||
+        address - mapping->first - mapping->pinning_offset >= mapping->pinning_size)
+        return 0;
+    pinned->is_noted = true;
+    for (uint32_t i = 0; i < PINNED_REGISTERS; i++)
+        pinned->values[i] = load_register(walk, FIRST_PINNED + i) == END_NONE ? walk->word : 0;
+    return 0;
 }
 
 // The data of the runtime in walk->mapping. If it is NULL, the host has been asked for it, and the

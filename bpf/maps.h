@@ -49,6 +49,9 @@ SHARED_ARRAY_MAP(revision, 1, uint64_t)
 // Filled by the host: the data of each language runtime, by the id of its mapping.
 HASH_MAP(runtimes, 1 << 12, uint32_t, struct runtime_data)
 
+// Filled by the host: a mapping of each process whose data is there, for each program that it needs.
+HASH_MAP(interpreters, 1 << 12, struct interpreter_key, struct mapping)
+
 // Filled by the host: the rules for the sites that walks have met.
 HASH_MAP(sites, 1 << 16, struct site_key, struct site)
 
@@ -66,6 +69,12 @@ PER_CPU_MAP(walks, struct walk)
 
 // The frames that interpreters add to the walk in progress, which would not fit in struct walk.
 PER_CPU_MAP(interpreted, struct interpreted_trace)
+
+// The description that an interpreter is putting together.
+PER_CPU_MAP(description, struct description_record)
+
+// What interpreters have worked out or sent of late, by the hash of a key.
+KEYED_MAP(memos, BPF_MAP_TYPE_ARRAY, 0, 1 << MEMO_BITS, uint32_t, struct memo)
 
 // With config.is_profile: the rules of the return addresses that earlier walks have met.
 PER_CPU_MAP(remembered, struct remembered_rules)

@@ -84,14 +84,19 @@ FUNCTION int fetch_word(struct walk *walk, uint64_t address)
 }
 
 // Reads 8 bytes into walk->word, and returns whether it could.
+INLINE bool read_unexplained(struct walk *walk, uint64_t address)
+{
+    if ((address & ~(WINDOW_SIZE - sizeof(uint64_t))) != walk->window_address ||
+        address < walk->window_first)
+        return fetch_word(walk, address);
+    walk->word = walk->window[address / sizeof(uint64_t) % WINDOW_WORDS];
+    return true;
+}
+
+// The same for a word that the walk uses as it is.
 INLINE bool read_word(struct walk *walk, uint64_t address)
 {
-    bool succeeded = true;
-    if ((address & ~(WINDOW_SIZE - sizeof(uint64_t))) == walk->window_address &&
-        address >= walk->window_first)
-        walk->word = walk->window[address / sizeof(uint64_t) % WINDOW_WORDS];
-    else
-        succeeded = fetch_word(walk, address);
+    const bool succeeded = read_unexplained(walk, address);
     explain_read(walk, address, succeeded);
     return succeeded;
 }

@@ -75,6 +75,7 @@ struct fault {
 
 struct replay {
     struct start_state start;
+    uint64_t programs_done; // Bit n: the host has the frames of program n from an earlier walk.
     uint64_t fault_count;
     struct fault faults[MAX_FAULTS];
 
@@ -114,6 +115,9 @@ struct mapping {
     uint8_t program; // That of its runtime, to run after the native walk.
     // Its process puts modules where others were, so a walk may come here after this one has gone.
     uint8_t may_lapse;
+    // With a program: the code in which its runtime keeps state in registers. See struct pinned.
+    uint32_t pinning_offset; // From `first`.
+    uint32_t pinning_size;
 };
 
 // What the unwinder has to know of the runtime in a mapping.
@@ -124,6 +128,11 @@ struct runtime_data {
     };
 };
 #undef RUNTIME_DATA
+
+struct interpreter_key {
+    uint32_t pid;
+    uint32_t program;
+};
 
 // A site is one address in code that has no table. Its runtime works out a rule when a walk first
 // meets it. Such code is replaced without notice, so its first bytes are part of the key.
@@ -180,11 +189,13 @@ enum record_type {
     RECORD_START,
     RECORD_PAGE,
     RECORD_RUNTIME,
+    RECORD_DESCRIPTION,
 };
 
 enum frame_flag {
     FRAME_EXACT = 1 << 0,      // The leaf, or interrupted by a signal.
     FRAME_TRAMPOLINE = 1 << 1, // A signal trampoline.
+    FRAME_AS_LOOP = 1 << 2,    // Generated code that runs in the frame of an interpreter's loop.
 };
 
 #define FRAME_SP_BITS 28
@@ -217,28 +228,60 @@ struct trace {
     uint32_t revision; // The `revision` map as the walk began. It has seen all corrections so far.
     uint64_t fault;    // The address of the last read that failed, or mapping that was missing.
     uint64_t code_pages; // How many the process has that are executable and not writable, or 0.
+    uint64_t labels;     // The id of the description of the thread's labels, or 0.
     uint64_t frame_count;
     struct trace_frame frames[MAX_FRAMES + MAX_KERNEL_FRAMES / 2];
 };
 
-struct interpreted_frame {
-    uint64_t code; // The address of the runtime's object for its function; 0 for a bare anchor.
-    // The low bits of an address within the native frame that runs it, made odd. It is 0 if that
-    // native frame runs the next interpreted one too.
-    uint32_t anchor;
-    uint32_t position; // In the code.
-    uint32_t check;    // Tells the code from whatever takes its address once it is freed.
-    uint32_t mapping;  // One of its interpreter's.
+// Which native frame runs a group of a runtime's frames.
+enum anchor {
+    ANCHOR_NONE,        // The group goes on.
+    ANCHOR_ADDRESS,     // The runtime's frame that has an address.
+    ANCHOR_ANY_ADDRESS, // Whichever has it. If none does, the group may be another thread's.
+    ANCHOR_COUNTED,     // The runtime's next loop, counted from the bottom of the stack.
+    ANCHOR_BOTTOM,      // None: they are on the stack that switched to this one.
+    // This comes last, and has no frames. It says that the innermost loop has some, so a loop with
+    // none is further out, where it spoils the count.
+    ANCHOR_NO_IDLE_LOOP,
 };
 
-// The frames that a thread's interpreters were running. Each interpreter's come leaf first. Sent
-// just before the trace, with only the frames in use.
+struct interpreted_frame {
+    // The id of its function's description, or else the address of the runtime's object for that.
+    // It is 0 for a bare anchor.
+    uint64_t code;
+    uint32_t position; // In the code.
+    uint32_t check;    // Tells an object from whatever takes its address once it is freed.
+    uint32_t address;  // The low bits of its anchor's.
+    uint16_t anchor;
+    uint16_t runtime; // A RUNTIME_*.
+};
+
+// The frames that a thread's runtimes were running. Each runtime's come leaf first. Sent just
+// before the trace, with only the frames in use.
 struct interpreted_trace {
     uint32_t type;
     uint32_t tid;
     uint64_t time; // That of the trace.
-    uint64_t frame_count;
+    uint32_t programs_done;
+    uint32_t frame_count;
     struct interpreted_frame frames[MAX_FRAMES];
+};
+
+#define MAX_DESCRIPTION_WORDS 4000
+
+// What names a function: numbers, a word each, and texts, as they were in the process. A text is a
+// struct text_head and the aligned words that have it. Sent with only the words in use.
+struct description_record {
+    uint32_t type;
+    uint32_t word_count;
+    uint64_t time; // That of the trace.
+    uint64_t id;   // A hash of the words.
+    uint64_t words[MAX_DESCRIPTION_WORDS];
+};
+
+struct text_head {
+    uint32_t size;
+    uint32_t skew; // The bytes of its first word that come before it.
 };
 
 enum request_kind {
@@ -271,13 +314,15 @@ struct rule_record {
     struct trace_frame frame;
 };
 
-// With config.explain: a word that the walk asked for.
+// With config.explain: a word or a text that the walk asked for.
 struct read_record {
     uint32_t type;
-    uint16_t succeeded;
-    uint16_t is_for_runtime; // The native walk is over.
+    uint8_t succeeded;
+    uint8_t is_for_runtime : 1; // The native walk is over.
+    uint8_t is_text : 1;
+    uint16_t size;
     uint64_t address;
-    uint64_t value;
+    uint64_t value; // Of a word.
 };
 
 // With config.explain: the caller's registers after a rule was applied.

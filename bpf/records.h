@@ -64,8 +64,17 @@ INLINE void explain_read(struct walk *walk, uint64_t address, bool succeeded)
 {
     if (!config.explain)
         return;
-    struct read_record record = {RECORD_READ, succeeded, walk->trace.end != END_NONE, address,
+    struct read_record record = {RECORD_READ, succeeded,         walk->trace.end != END_NONE,
+                                 false,       sizeof walk->word, address,
                                  walk->word};
+    send(walk, &record, sizeof record);
+}
+
+INLINE void explain_text(struct walk *walk, uint64_t address, uint16_t size, bool succeeded)
+{
+    if (!config.explain)
+        return;
+    struct read_record record = {RECORD_READ, succeeded, true, true, size, address, 0};
     send(walk, &record, sizeof record);
 }
 
@@ -89,7 +98,8 @@ INLINE void send_interpreted(struct walk *walk)
     record->type = RECORD_RUNTIME;
     record->tid = walk->trace.tid;
     record->time = walk->trace.time;
-    record->frame_count = count;
+    record->programs_done = walk->programs_done;
+    record->frame_count = (uint32_t)count;
     send(walk, record, offsetof(struct interpreted_trace, frames) + count * sizeof *record->frames);
 }
 

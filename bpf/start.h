@@ -103,6 +103,7 @@ INLINE enum end start_from_replay(struct walk *walk)
     walk->tls_base = input->start.tls_base;
     walk->pac_mask = input->start.pac_mask;
     walk->registers = input->start.registers;
+    walk->programs_done = (uint32_t)input->programs_done;
     return END_NONE;
 }
 
@@ -188,7 +189,8 @@ INLINE void reset(struct walk *walk)
     walk->trace.frame_count = 0;
     walk->trace.kernel_count = 0;
     __builtin_memset(walk->counts, 0, sizeof walk->counts);
-    walk->programs_due = 0;
+    walk->trace.labels = 0;
+    walk->programs_due = walk->programs_done = 0;
     walk->interpreted_count = 0;
     walk->runtimes.entered = 0;
 

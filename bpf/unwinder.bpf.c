@@ -57,6 +57,8 @@ FUNCTION enum end unwind_frame(struct walk *walk)
     walk->trace.frame_count++;
     walk->counts[COUNTER_FRAMES]++;
 
+    if (walk->mapping.pinning_size)
+        note_pinned(walk, address);
     TRY(find_rule(walk, address));
     const struct rule *rule = array_element(&rules, walk->rule);
     REQUIRE(rule, END_CORRUPT_TABLE);
@@ -133,16 +135,20 @@ PROGRAM(walk_native)
     // One turn more than there is room for frames, to tell a full trace from a truncated one.
     struct walk *argument = walk;
     bpf_loop(MAX_FRAMES + 1, unwind_next_frame, &argument, 0);
-    return continue_in(context, walk,
-                       is_pending(walk) ? PROGRAM_REPORT : next_program(walk, PROGRAM_WALK));
+    if (is_pending(walk) && config.replay)
+        return continue_in(context, walk, PROGRAM_REPORT);
+    if (is_pending(walk))
+        meet_all_interpreters(walk);
+    return continue_in(context, walk, next_program(walk, PROGRAM_WALK));
 }
 
 #define INTERPRETER(NAME, name, rows, has_data, steps, interprets, ...)                  \
     interprets(PROGRAM(walk_##name) {                                                    \
         struct walk *walk = array_element(&walks, 0);                                    \
         REQUIRE(walk, 0);                                                                \
+        enter_interpreter(walk, RUNTIME_##NAME);                                         \
         ENTER(walk, NAME, name);                                                         \
-        const enum end end = gather_##name##_frames(walk);                               \
+        const enum end end = gather_##name(walk);                                        \
         return continue_in(context, walk, leave_interpreter(walk, PROGRAM_##NAME, end)); \
     })
 RUNTIMES(INTERPRETER)

@@ -45,6 +45,43 @@ struct remembered_rules {
     } slots[1 << REMEMBERED_BITS];
 };
 
+#define MEMO_BITS 14
+
+// Processors share these with no lock, so the key is stored with the value mixed in.
+struct memo {
+    uint64_t key_and_value;
+    uint64_t value;
+};
+
+// A runtime may reserve registers that calls preserve. Only the native walk can recover them, so
+// it notes them at the first frame in the mapping's pinning code. A value that is lost is 0.
+#define PINNED_REGISTERS 2
+struct pinned {
+    uint64_t is_noted;
+    uint64_t values[PINNED_REGISTERS];
+};
+
+// What a walk has seen of the runtime that a program is for.
+struct meeting {
+    struct mapping mapping; // The first.
+    struct pinned pinned;
+};
+
+// The state of the program that is adding frames.
+struct interpreting {
+    struct pinned pinned;
+    uint32_t first_frame; // Those before it are of other runtimes.
+    uint32_t loop_end;    // An enum end: that of the last turn of a loop.
+    uint64_t epoch;       // Memos last as long as this stays the same.
+
+    uint64_t hash; // Of the description so far.
+    uint64_t word_count;
+    uint64_t text_start; // Of the text that is being added to it.
+    uint64_t text_end;
+    uint64_t text_next;
+    bool is_terminated; // A NUL ends it.
+};
+
 struct walk {
     struct registers registers; // Those of the frame in hand.
     uint64_t pac_mask;
@@ -66,8 +103,11 @@ struct walk {
     uint64_t staged[MAX_SAVED];
 
     uint32_t programs_due;      // Bit n: the walk has met a mapping whose runtime has program n.
+    uint32_t programs_done;     // Bit n: that has added all of its frames.
     uint32_t interpreted_count; // Of the frames in the `interpreted` map.
-    struct mapping first_met[PROGRAM_COUNT]; // For each program that is due.
+    uint32_t runtime;           // The RUNTIME_* whose step or program is running.
+    struct meeting met[PROGRAM_COUNT]; // For each program that is due.
+    struct interpreting interpreting;
     struct runtime_states runtimes;
 
     // Neighbouring frames mostly share these.

@@ -14,6 +14,7 @@
 #define CALLEE_SAVED AMD64_CALLEE_SAVED
 #define FRAMELESS_KEEPS 0     // Every call uses the stack.
 #define RECORD_IS_AT_TOP true // A frame record is the highest thing in its frame.
+#define FIRST_PINNED 14       // r14 and r15
 #define HAS_VG false
 #define SIGCONTEXT_OFFSET AMD64_SIGCONTEXT_OFFSET
 

@@ -14,6 +14,7 @@
 #define CALLEE_SAVED (ARM64_CALLEE_SAVED | 1ULL << REGISTER_VG)
 #define FRAMELESS_KEEPS 0xfe00 // x9 to x15, which pass nothing and which no PLT uses.
 #define RECORD_IS_AT_TOP false // A frame record can be anywhere in its frame.
+#define FIRST_PINNED 27        // x27 and x28
 #define HAS_VG true
 #define SIGCONTEXT_OFFSET ARM64_SIGCONTEXT_OFFSET
 

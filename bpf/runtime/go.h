@@ -45,11 +45,11 @@ FUNCTION enum end find_m_of(struct walk *walk, uint64_t g)
     return GO_FIELD(go->g0 + GO_G_M) == go->m ? END_NONE : END_RUNTIME_CORRUPT;
 }
 
-// x86-64 assembly is free to use the register for anything, and then only thread-local storage has
-// the goroutine.
-INLINE enum end find_m(struct walk *walk)
+// `g` is what the register has, or 0 if that is lost. x86-64 assembly is free to use it for
+// anything, and then only thread-local storage has the goroutine.
+INLINE enum end find_m(struct walk *walk, uint64_t g)
 {
-    const enum end end = load_register(walk, GO_G) ?: find_m_of(walk, walk->word);
+    const enum end end = find_m_of(walk, g);
     if (end == END_NONE || !GO_G_IS_A_COPY)
         return end;
     const struct runtime_data *data = find_runtime(walk);
@@ -130,7 +130,10 @@ FUNCTION enum end follow_go_switch(struct walk *walk)
 
     // The first switch finds the thread.
     if (!(go->progress & (GO_ON_GOROUTINE | GO_SAW_CALLBACK))) {
-        TRY(find_m(walk));
+        const enum end lost = load_register(walk, GO_G);
+        const enum end end = find_m(walk, lost ? 0 : walk->word);
+        if (end != END_NONE)
+            return end == END_RUNTIME_PENDING ? end : lost ?: end;
         go->curg = GO_FIELD(go->m + rule->runtime.argument);
     }
     if (rule->runtime.action == GO_TO_SYSTEM)

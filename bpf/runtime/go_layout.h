@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define GO_G_STACK_LO 0
@@ -34,6 +35,17 @@ enum go_progress {
     GO_SAW_CALLBACK = 1 << 2,
 };
 
+// Where x86-64 has the running g in thread-local storage. A library learns its offset when it is
+// loaded. Both are 0 if that is not known.
+struct go_data {
+    int64_t g_offset;
+    uint64_t g_offset_address;
+
+    uint16_t m_curg;
+    uint16_t g_labels;  // 0 if the program cannot set any.
+    bool has_label_map; // To Go 1.23. Later labels are a slice.
+};
+
 struct go_walk {
     uint32_t progress;
     // With GO_SAW_CALLBACK: where the walk goes on when it next comes to each stack.
@@ -44,11 +56,11 @@ struct go_walk {
     uint64_t m;
     uint64_t g0;
     uint64_t curg;
-};
 
-// Where x86-64 has the running g in thread-local storage. A library learns its offset when it is
-// loaded. Both are 0 if that is not known.
-struct go_data {
-    int64_t g_offset;
-    uint64_t g_offset_address;
+    // Of its labels.
+    struct go_data data;
+    uint64_t next; // A pair, or a bucket that none overflows into.
+    uint64_t left; // Of those.
+    uint64_t bucket;
+    uint64_t slot;
 };

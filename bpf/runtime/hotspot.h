@@ -44,7 +44,7 @@ FUNCTION enum end note_java_frame(struct walk *walk)
         TRY(note_interpreted(walk, rule->runtime.argument));
     else
         TRY(add_interpreted(walk, READ(displace(sp, walk->runtimes.hotspot.offset)), 0, 0));
-    return add_anchor(walk, sp + 8);
+    return add_anchor(walk, ANCHOR_ADDRESS, sp + 8);
 }
 
 INLINE enum end step_hotspot(struct walk *walk, const struct trace_frame *frame)

@@ -13,7 +13,7 @@ INLINE bool holds_return_address(struct walk *walk, uint64_t address)
 {
     if (!read_word(walk, address))
         return false;
-    const uint64_t candidate = walk->word;
+    const uint64_t candidate = walk->word & ~walk->pac_mask;
     const struct mapping *mapping = look_up_mapping(walk, candidate);
     // In a profile the host describes code as it is mapped, and is asked only if a call suggests
     // that it is late. Most words that point into no code are data.
@@ -38,10 +38,12 @@ FUNCTION enum end choose_generated_rule(struct walk *walk, uint64_t address)
     if (site->condition == SITE_IF_SP_IS_EXACT)
         holds = walk->runtimes.jit.inexact_sp_at != walk->trace.frame_count;
     walk->trace.end = END_NONE;
-    if (site->condition == SITE_IF_FRAMELESS)
+    if (site->condition == SITE_IF_FRAMELESS ||
+        (site->condition == SITE_IF_IN_LOOP && site->top >= 0))
         holds = holds_return_address(walk, displace(walk->registers.value[SP], site->top));
     walk->rule = holds ? site->rule : site->chain_rule;
     walk->runtimes.jit.gives_exact_sp = holds && site->gives_exact_sp;
+    walk->runtimes.jit.is_in_loop = holds && site->condition == SITE_IF_IN_LOOP;
     walk->runtimes.jit.offset = site->offset;
     walk->runtimes.jit.stamp = site->stamp;
     return walk->trace.end;
@@ -85,9 +87,11 @@ FUNCTION enum end check_caller(struct walk *walk)
     return RECORD_IS_AT_TOP ? END_NONE : END_ANONYMOUS_CODE;
 }
 
-INLINE enum end step_jit(struct walk *walk, const struct trace_frame *frame)
+INLINE enum end step_jit(struct walk *walk, struct trace_frame *frame)
 {
     TRY(choose_generated_rule(walk, frame->address));
+    if (walk->runtimes.jit.is_in_loop)
+        frame->flags |= FRAME_AS_LOOP;
     explain_rule(walk, frame);
     TRY(check_frame(walk));
     TRY(step_by_rule(walk));

@@ -108,7 +108,7 @@ FUNCTION enum end note_v8_frame(struct walk *walk)
     walk->trace.flags |= TRACE_INTERPRETED;
     TRY(add_interpreted(walk, note->code, note->position, note->check));
     const uint64_t sp = walk->registers.value[SP];
-    return add_anchor(walk, walk->cfa > sp ? walk->cfa - 8 : sp);
+    return add_anchor(walk, ANCHOR_ADDRESS, walk->cfa > sp ? walk->cfa - 8 : sp);
 }
 
 INLINE enum end step_v8(struct walk *walk, const struct trace_frame *frame)
@@ -119,7 +119,6 @@ INLINE enum end step_v8(struct walk *walk, const struct trace_frame *frame)
     if (!walk->runtimes.v8.first_fp && load_register(walk, FP) == END_NONE)
         walk->runtimes.v8.first_fp = walk->word;
     walk->runtimes.v8.offsets = by_site->runtime.argument;
-    walk->runtimes.v8.mapping = walk->mapping.id;
     TRY(choose_generated_rule(walk, frame->address));
     TRY(check_stamp(walk, frame->address));
     explain_rule(walk, frame);
@@ -162,7 +161,7 @@ INLINE void foretell_v8_frames(struct walk *walk)
     if (!(walk->runtimes.entered & bit(RUNTIME_V8)) || !walk->runtimes.v8.offsets)
         return;
     walk->trace.flags |= TRACE_INTERPRETED;
-    walk->mapping.id = walk->runtimes.v8.mapping;
+    walk->runtime = RUNTIME_V8;
     walk->cfa = walk->runtimes.v8.first_fp;
     struct walk *argument = walk;
     bpf_loop(MAX_FRAMES, foretell_next_function, &argument, 0);

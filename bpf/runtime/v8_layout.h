@@ -82,6 +82,5 @@ struct v8_walk {
     uint64_t code;     // Of the note for the frame in hand.
     uint32_t position;
     uint32_t check;
-    uint32_t mapping; // Of the last frame.
     uint16_t offsets; // See v8_argument; 0 if the version is not known.
 };

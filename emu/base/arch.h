@@ -70,11 +70,14 @@ struct perf_registers {
     uint8_t dwarf_numbers[MAX_REGISTERS]; // Of the general ones, by bit.
 };
 
-// The types of the dynamic relocations that fill a slot with an address.
+// The types of the dynamic relocations that fill a slot with an address, or tell of a thread's own
+// variable.
 struct relocation_types {
     uint32_t relative;
     uint32_t global_data;
     uint32_t jump_slot;
+    uint32_t thread_offset;
+    uint32_t thread_descriptor;
 };
 
 struct arch {

@@ -97,7 +97,9 @@ static void print_registers(const struct explanation *explanation, const struct 
 static void print_read(const struct read_record *read)
 {
     printf("    read     [0x%" PRIx64 "] ", read->address);
-    if (read->succeeded)
+    if (read->succeeded && read->is_text)
+        printf("a text of %" PRIu16 " bytes\n", read->size);
+    else if (read->succeeded)
         printf("= 0x%" PRIx64 "\n", read->value);
     else
         puts("failed");
@@ -194,6 +196,9 @@ static json_t *registers_to_json(const struct explanation *explanation,
 
 static json_t *read_to_json(const struct read_record *read)
 {
+    if (read->is_text && read->succeeded)
+        return json_pack("{so si}", "address", json_address(read->address), "text_size",
+                         read->size);
     return json_pack("{so so}", "address", json_address(read->address), "value",
                      read->succeeded ? json_address(read->value) : json_null());
 }

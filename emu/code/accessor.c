@@ -14,11 +14,13 @@
 struct load {
     struct value address;
     const char *symbol; // Of a slot that the loader fills; else NULL.
+    bool is_descriptor;
 };
 
 struct search {
     struct code *code;
-    const char *callee; // NULL if it is the result that is sought.
+    const char *callee;               // NULL if it is the result that is sought.
+    struct thread_variable *variable; // If that may come from one. Its place counts as offset 0.
     struct load loads[MAX_LOADS];
     size_t load_count;
 
@@ -31,8 +33,14 @@ static struct value name_word(void *context, struct value address)
 {
     struct search *search = context;
     struct binding binding = {0};
-    const bool is_bound = search->callee && address.base == REGISTER_NONE &&
+    const struct relocation_types *types = &search->code->arch->relocations;
+    const bool is_bound = (search->callee || search->variable) && address.base == REGISTER_NONE &&
                           module_binding(search->code->module, (uint64_t)address.offset, &binding);
+    if (search->variable && binding.type == types->thread_offset) {
+        *search->variable =
+            (struct thread_variable){THREAD_BY_OFFSET, .slot = (uint64_t)address.offset};
+        return value_sum(REGISTER_NONE, 0);
+    }
     if (is_bound && binding.address)
         return value_sum(REGISTER_NONE, (int64_t)binding.address);
 
@@ -41,7 +49,8 @@ static struct value name_word(void *context, struct value address)
         index++;
     if (index == MAX_LOADS)
         return (struct value){.kind = VALUE_UNKNOWN};
-    search->loads[index] = (struct load){address, is_bound ? binding.name : NULL};
+    search->loads[index] = (struct load){address, is_bound ? binding.name : NULL,
+                                         binding.type == types->thread_descriptor};
     search->load_count += index == search->load_count;
     return value_sum((uint8_t)(BASE_LOAD + index), 0);
 }
@@ -99,6 +108,31 @@ static bool return_to(struct search *search, struct explorer *explorer, struct v
     return true;
 }
 
+// Stands in for a call that gives the place of a thread-local variable. A descriptor's function
+// gives an offset, and changes no other register.
+static bool call_for_variable(struct search *search, struct explorer *explorer,
+                              const struct load *slot)
+{
+    struct machine *machine = &explorer->path.machine;
+    const struct arch *arch = machine->arch;
+    const struct value return_address = machine_return_address(machine);
+    const struct value index = machine->registers[arch->calls.arguments[0]];
+    if (slot->is_descriptor) {
+        *search->variable =
+            (struct thread_variable){THREAD_DESCRIPTOR, .slot = (uint64_t)slot->address.offset};
+    } else if (slot->symbol && strcmp(slot->symbol, "__tls_get_addr") == 0 &&
+               value_is_from(index, REGISTER_NONE)) {
+        *search->variable =
+            (struct thread_variable){THREAD_BY_INDEX, .slot = (uint64_t)index.offset};
+        machine_run(machine, &(struct instruction){.flow = FLOW_CALL});
+    } else {
+        return false;
+    }
+    machine->registers[arch->calls.result] =
+        value_sum(slot->is_descriptor ? REGISTER_NONE : BASE_THREAD, 0);
+    return return_to(search, explorer, return_address);
+}
+
 // Follows a jump or a call. A function of another module is taken not to lead to the callee.
 static bool transfer(struct search *search, struct explorer *explorer)
 {
@@ -109,6 +143,8 @@ static bool transfer(struct search *search, struct explorer *explorer)
         return true;
     }
     const struct load *slot = origin_of(search, target);
+    if (slot && search->variable)
+        return call_for_variable(search, explorer, slot);
     if (!slot || !slot->symbol)
         return false;
     if (strcmp(slot->symbol, search->callee) == 0)
@@ -167,6 +203,15 @@ bool accessor_find_result(struct code *code, uint64_t start, uint32_t argument,
     struct search search = {.code = code};
     const bool is_found = find_answer(&search, start, value_sum(REGISTER_NONE, argument));
     *out = search.answer;
+    return is_found;
+}
+
+bool accessor_find_variable(struct code *code, uint64_t start, struct thread_variable *out)
+{
+    *out = (struct thread_variable){.access = THREAD_FIXED};
+    struct search search = {.code = code, .variable = out};
+    const bool is_found = find_answer(&search, start, value_sum(code->arch->calls.arguments[0], 0));
+    out->path = search.answer;
     return is_found;
 }
 

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "bpf/runtime/thread_layout.h"
 #include "code/code.h"
 
 // For a function that passes an `int` from a fixed place as the first argument of the imported
@@ -12,8 +13,6 @@ bool accessor_find_argument(struct code *code, uint64_t start, const char *calle
 // For a function that starts by storing a word at an offset from its first argument: the code from
 // that store to the next branch or call. Empty if it does not, with no branch taken.
 struct range accessor_find_store(struct code *code, uint64_t start, int64_t offset);
-
-#define MAX_THREAD_LOADS 4
 
 // Starting from the thread pointer: add an offset and load a word, `count` times.
 struct thread_path {
@@ -25,3 +24,20 @@ struct thread_path {
 // pointer: how it does that.
 bool accessor_find_result(struct code *code, uint64_t start, uint32_t argument,
                           struct thread_path *out);
+
+// How code comes to a thread-local variable.
+enum thread_access {
+    THREAD_FIXED,      // At an offset from the thread pointer that the linker knew.
+    THREAD_BY_OFFSET,  // At one that the loader puts into a slot.
+    THREAD_BY_INDEX,   // By __tls_get_addr, of two slots: the module's number and an offset.
+    THREAD_DESCRIPTOR, // By the function in a slot, whose argument is in the next.
+};
+
+struct thread_variable {
+    enum thread_access access;
+    uint64_t slot;
+    struct thread_path path; // From the place that the slot stands for.
+};
+
+// For a function that returns a thread-local variable, or a word that it reaches from one.
+bool accessor_find_variable(struct code *code, uint64_t start, struct thread_variable *out);

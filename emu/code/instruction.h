@@ -99,6 +99,27 @@ static inline bool instruction_has_effects(const struct instruction *instruction
     return instruction->operation_count || instruction->clobbered;
 }
 
+// The instruction's first load or store, by the register that its address comes from. If it has
+// none, that is REGISTER_NONE.
+static inline struct operation instruction_access(const struct instruction *instruction,
+                                                  enum operation_kind kind)
+{
+    struct operation address = {.from = REGISTER_NONE};
+    for (size_t i = 0; i < instruction->operation_count; i++) {
+        struct operation operation = instruction->operations[i];
+        if (operation.kind == OPERATION_ADD && operation.to == REGISTER_TEMPORARY)
+            address = operation;
+        if (operation.kind != kind)
+            continue;
+        if (operation.from == REGISTER_TEMPORARY) {
+            operation.from = address.from;
+            operation.value += address.value;
+        }
+        return operation;
+    }
+    return (struct operation){.from = REGISTER_NONE};
+}
+
 static inline uint64_t register_bit(uint32_t number)
 {
     return number < 64 ? UINT64_C(1) << number : 0;

@@ -16,7 +16,8 @@ enum {
 struct search {
     const struct generated_code *code;
     struct instruction decoded;
-    struct way_out best; // Its last three fields are about all paths.
+    uint64_t after_dispatch_load; // The end of the last instruction that loaded from its base.
+    struct way_out best;          // Its last three fields are about all paths.
 };
 
 // The caller's state if the path were to return now.
@@ -40,11 +41,28 @@ static struct way_out leave_record(const struct machine *machine, struct value r
     return way;
 }
 
+// The caller's state if the path were at a place for which a rule holds.
+static struct way_out leave_by_rule(const struct machine *machine, const struct rule *rule)
+{
+    const struct value cfa = value_plus(machine->registers[rule->cfa.base], rule->cfa.offset);
+    struct way_out way = {WAY_RETURNS,
+                          machine_load(machine, value_plus(cfa, rule->return_address.offset)),
+                          .is_by_dispatch = true};
+    memcpy(way.registers, machine->registers, sizeof way.registers);
+    for (const struct location *saved = rule->saved; saved < rule->saved + rule->saved_count;
+         saved++)
+        way.registers[saved->target] = saved->kind == LOCATION_SLOT
+                                           ? machine_load(machine, value_plus(cfa, saved->offset))
+                                           : (struct value){.kind = VALUE_UNKNOWN};
+    way.registers[machine->arch->sp] = cfa;
+    return way;
+}
+
 // Whether a rule can say it.
 static bool is_usable(struct value value)
 {
-    return value.kind != VALUE_UNKNOWN && value.base < MAX_REGISTERS &&
-           value.offset == (int32_t)value.offset;
+    return value.kind != VALUE_UNKNOWN && value.kind != VALUE_RESULT &&
+           value.base < MAX_REGISTERS && value.offset == (int32_t)value.offset;
 }
 
 // Arguments that are pushed beneath the return address are not yet part of the caller's frame, and
@@ -137,10 +155,41 @@ static void note_frame_pointer(struct search *search, struct explorer *explorer)
     }
 }
 
+// After a call. Only a dispatch has any use for the value.
+static void note_result(const struct generated_code *code, struct machine *machine)
+{
+    if (code->dispatch)
+        machine->registers[code->arch->calls.result] = (struct value){.kind = VALUE_RESULT};
+}
+
+// For an instruction that has yet to run.
+static bool dispatches(struct search *search, const struct instruction *instruction,
+                       const struct machine *machine)
+{
+    const struct dispatch *dispatch = search->code->dispatch;
+    const bool follows_load = search->after_dispatch_load == instruction->address;
+    const struct operation load = instruction_access(instruction, OPERATION_LOAD);
+    const bool loads = load.kind == OPERATION_LOAD &&
+                       (load.from == dispatch->base || load.other == dispatch->base);
+    search->after_dispatch_load = loads ? instruction_end(instruction) : 0;
+    if (range_contains(dispatch->loop, instruction->address))
+        return true;
+    if (instruction->flow != FLOW_JUMP || !instruction->is_indirect)
+        return false;
+    struct machine after = *machine;
+    const struct value target = machine_transfer(&after, instruction);
+    return loads || follows_load ||
+           (dispatch->jumps_to_result &&
+            (target.kind == VALUE_RESULT ||
+             value_equal(target, value_sum(machine->arch->calls.result, 0))));
+}
+
 static void step(struct search *search, struct explorer *explorer)
 {
     const struct instruction *instruction = explorer->instruction;
     struct path *path = &explorer->path;
+    if (search->code->dispatch && dispatches(search, instruction, &path->machine))
+        offer(search, leave_by_rule(&path->machine, &search->code->dispatch->frame));
     if (instruction->flow == FLOW_RETURN)
         note_return(search, path);
     if (instruction->flow == FLOW_CALL) {
@@ -150,6 +199,13 @@ static void step(struct search *search, struct explorer *explorer)
     }
     explorer_run(explorer);
     note_frame_pointer(search, explorer);
+    if (instruction->flow == FLOW_CALL)
+        note_result(search->code, &path->machine);
+    // An interpreter's code can go straight on for long, but many of its branches lead out of it.
+    if (search->code->dispatch && instruction->flow == FLOW_BRANCH && explorer->goes_on) {
+        explorer_add(explorer, path);
+        explorer->goes_on = false;
+    }
     if (instruction->flow == FLOW_JUMP && instruction->is_indirect)
         note_indirect_jump(search, path, path->machine.registers[instruction->through]);
 }
@@ -191,6 +247,9 @@ struct way_out find_way_out(const struct generated_code *code, uint64_t pc, bool
         if (is_exact || number == arch->sp || number == arch->calls.frame_pointer)
             start.machine.registers[number] = value_sum(number, 0);
     }
+
+    if (!is_exact)
+        note_result(code, &start.machine);
 
     struct search search = {.code = code};
     OWNED(explorer)

@@ -105,7 +105,8 @@ static bool find_binding(const struct module *module, struct reader relocations,
             continue;
         const struct relocation_types *types = &module->file->arch->relocations;
         const struct dynamic_symbol symbol = symbol_at(module, index);
-        *out = (struct binding){symbol.name, type == types->relative ? addend : symbol.range.start};
+        *out = (struct binding){symbol.name, type == types->relative ? addend : symbol.range.start,
+                                type};
         return type == types->relative || type == types->global_data || type == types->jump_slot;
     }
     return false;

@@ -15,9 +15,10 @@ bool module_export(const struct module *module, const char *name, struct range *
 struct binding {
     const char *name; // Of the symbol; "" if there is none. Good for the life of the module.
     uint64_t address; // The ELF address, if it is in the module itself; else 0.
+    uint32_t type;    // Of the relocation.
 };
 
-// False if no relocation fills the slot with an address.
+// False if no relocation fills the slot with an address. One of another type is given even so.
 bool module_binding(const struct module *module, uint64_t slot, struct binding *out);
 
 // Whether the loader puts an ELF address of the module into any of its data.

@@ -134,9 +134,13 @@ static uint32_t locate_heading(struct locations *locations, enum profile_locatio
 
 static uint32_t locate_thread(struct locations *locations, const struct sample *sample)
 {
-    const struct profile_thread thread = {sample->pid, sample->tid,
-                                          keep_text(locations, sample->thread),
-                                          keep_text(locations, sample->container)};
+    const struct profile_thread thread = {
+        sample->pid,
+        sample->tid,
+        keep_text(locations, sample->thread),
+        keep_text(locations, sample->container),
+        sample->labels.size ? keep(locations, sample->labels.bytes, sample->labels.size) : NULL,
+        sample->labels.size};
     struct profile_location *location = find(
         locations, (struct key){PROFILE_THREAD, .thread = keep(locations, &thread, sizeof thread)});
     if (!location->text) {

@@ -35,6 +35,8 @@ struct profile_thread {
     uint32_t tid;
     const char *name; // These two may be NULL.
     const char *container;
+    const void *labels; // As a sample has them.
+    uint64_t labels_size;
 };
 
 // One box of a flame graph, or one word of a folded stack. A frame has one for each of its places.

@@ -12,7 +12,6 @@
 
 #define GZIP_WRAPPER 16 // Added to zlib's window bits.
 #define DEFAULT_MEMORY_LEVEL 8
-#define MAX_LABELS 7
 
 // Ids count from 1, since 0 stands for none. The kernel's mapping has an id that no module has.
 #define KERNEL_MAPPING_ID (UINT64_C(1) << 32)
@@ -161,11 +160,7 @@ static void put_location(struct pprof *pprof, enum naming naming,
     pprof->has_kernel_frames |= is_kernel;
 }
 
-struct labels {
-    size_t count;
-    Pprof__Label items[MAX_LABELS];
-    Pprof__Label *pointers[MAX_LABELS];
-};
+struct labels VECTOR_OF(Pprof__Label);
 
 // A label with no value is left out.
 static void add_label(struct pprof *pprof, struct labels *labels, const char *key, const char *text,
@@ -177,9 +172,7 @@ static void add_label(struct pprof *pprof, struct labels *labels, const char *ke
     if (!label.value_text && !number)
         return;
     label.key_text = text_index(pprof, key);
-    labels->items[labels->count] = label;
-    labels->pointers[labels->count] = &labels->items[labels->count];
-    labels->count++;
+    vector_push(labels, label);
 }
 
 static void label_thread(struct pprof *pprof, struct labels *labels,
@@ -189,6 +182,11 @@ static void label_thread(struct pprof *pprof, struct labels *labels,
     add_label(pprof, labels, "thread", thread->name, 0);
     add_label(pprof, labels, "tid", NULL, thread->tid);
     add_label(pprof, labels, "container", thread->container, 0);
+    for (struct reader own = reader_of(thread->labels, thread->labels_size, 0);
+         reader_left(&own);) {
+        const char *key = read_string(&own);
+        add_label(pprof, labels, key, read_string(&own), 0);
+    }
 }
 
 // A stack that lacks its root has a frame that says so, or it would look whole in a graph.
@@ -201,7 +199,7 @@ static void put_sample(struct pprof *pprof, const struct profile *profile,
                        const struct stack_row *row)
 {
     OWNED(vector) struct numbers ids = {0};
-    struct labels labels = {0};
+    OWNED(vector) struct labels labels = {0};
     const char *end = sample_end_name(END_COMPLETE);
     uint64_t measure = 0;
     for (size_t i = row->depth; i-- > 0;) {
@@ -227,13 +225,16 @@ static void put_sample(struct pprof *pprof, const struct profile *profile,
     values[0] = row->samples;
     if (measure < measures)
         values[1 + measure] = row->amount;
+    OWNED(heap) Pprof__Label **pointers = allocate(labels.count, sizeof(Pprof__Label *));
+    for (size_t i = 0; i < labels.count; i++)
+        pointers[i] = &labels.items[i];
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.n_location_ids = ids.count;
     sample.location_ids = ids.items;
     sample.n_values = 1 + measures;
     sample.values = values;
     sample.n_labels = labels.count;
-    sample.labels = labels.pointers;
+    sample.labels = pointers;
     put_one(pprof, samples, &sample);
 }
 

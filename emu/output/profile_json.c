@@ -83,6 +83,16 @@ static void append_lines(struct buffer *out, const struct locations *locations, 
     }
 }
 
+static void append_labels(struct buffer *out, struct reader labels)
+{
+    for (const char *before = ", \"labels\": {"; reader_left(&labels); before = ", ") {
+        append_string(out, before, read_string(&labels));
+        append_string(out, ": ", read_string(&labels));
+    }
+    if (labels.size)
+        append(out, "}");
+}
+
 static void write_sample(struct profile *profile, const struct sample *sample)
 {
     struct buffer *out = &profile->file->pending;
@@ -95,6 +105,7 @@ static void write_sample(struct profile *profile, const struct sample *sample)
     append_string(out, ", \"process\": ", sample->process);
     append_string(out, ", \"thread\": ", sample->thread);
     append_string(out, ", \"container\": ", sample->container);
+    append_labels(out, sample->labels);
     append_string(out, ", \"event\": ", sample->event);
     buffer_print(out, ", \"weight\": %" PRIu64, sample->weight);
     const uint32_t *user_end = end - sample->kernel_count;

@@ -1,12 +1,9 @@
 #include "record/live_host.h"
 
+#include "replay/placing.h"
 #include "snapshot/process.h"
 
 #define NANOSECONDS_A_MICROSECOND 1000
-
-// The tables of 4 MiB of code. A copy cannot give an interpreter's frames, so only a huge table is
-// left to wait behind the samples.
-#define SLICES_AT_ONCE 16
 
 // A walk, until it is handed on as a sample.
 struct walked {
@@ -73,8 +70,6 @@ static struct error *preload(struct live_host *host, struct process *process, st
         if (regions->items[i].access & PF_X)
             loader_preload(loader, &regions->items[i]);
     }
-    for (int i = 0; i < SLICES_AT_ONCE && tables_preload_slice(host->options.host->tables); i++)
-        continue;
     return NULL;
 }
 
@@ -127,7 +122,9 @@ static struct error *follow_event(struct live_host *host, const struct event *ev
     if (process && starts_known)
         process->known_from = event->time;
     if (process && event->kind == EVENT_MAP)
-        return preload(host, process, event->map.range);
+        return process->last_mapped.start < process->last_mapped.end
+                   ? preload(host, process, process->last_mapped)
+                   : NULL;
     return process && is_fork ? preload(host, process, everywhere) : NULL;
 }
 
@@ -166,7 +163,8 @@ static struct error *find_loader(void *context, uint32_t pid, const struct reque
 
 static struct walk_input input_of(const struct process *process, const struct walk_report *report)
 {
-    return (struct walk_input){process->space, &report->copy.start.start, &report->memory};
+    return (struct walk_input){process->space, &report->copy.start.start,
+                               .memory = &report->memory};
 }
 
 static struct error *hand_on(struct live_host *host, const struct walked *walked, const char *event,
@@ -179,6 +177,7 @@ static struct error *hand_on(struct live_host *host, const struct walked *walked
     struct sample sample = processes_sample(host->processes, process, &report->stack, walked->time);
     sample.event = host->options.has_off_cpu ? event : NULL;
     sample.weight = weight;
+    sample.labels = reader_of(report->labels.items, report->labels.count, 0);
     const struct measures *measures = host->options.measures;
     if (measures)
         sample.amount = (struct amount){
@@ -206,10 +205,13 @@ static bool has_outrun_its_copy(struct space *space, const struct stack *stack)
 static struct error *finish_by_replay(struct live_host *host, struct process *process,
                                       struct walk_report *report)
 {
-    const struct walk_input input = input_of(process, report);
+    struct walk_input input = input_of(process, report);
+    input.interpreted = report->interpreted.programs_done ? &report->interpreted : NULL;
     TRY(process_replay(process, host->options.replayer, &input, &host->replayed));
-    if (host->replayed.end == END_RUNTIME_UNREADABLE) // The copy has none of the heap.
-        host->replayed.end = END_RUNTIME_PENDING;
+    // The copy has none of the heap, which does not matter while an interpreter is only starting.
+    if (host->replayed.end == END_RUNTIME_UNREADABLE || host->replayed.end == END_RUNTIME_PENDING)
+        host->replayed.end =
+            stack_is_only_native(&host->replayed) ? END_COMPLETE : END_RUNTIME_PENDING;
     if (!has_outrun_its_copy(process->space, &host->replayed)) {
         stack_copy(&report->stack, &host->replayed);
         host->counts.replayed++;
@@ -268,6 +270,13 @@ static void hold_blocked(struct live_host *host, struct process *process, const 
     *report = (struct walk_report){0};
 }
 
+// The unwinder cannot read a page that the process has never touched, such as one of names in a
+// file or in shared memory. Reading it from outside maps it there.
+static void bring_in(struct process *process, uint64_t address)
+{
+    space_read_lasting(process->space, address, &(uint8_t){0}, 1);
+}
+
 // See exec_window_end. A walk that did not start has no program counter to ask about.
 static enum end end_in_exec(struct process *process, const struct trace *trace,
                             struct kernel_stack kernel)
@@ -294,6 +303,8 @@ static struct error *take_walk(void *context, const struct trace *trace, struct 
     } else if (report->memory.count && (is_pending(trace->end) || is_pending(report->stack.end))) {
         TRY(outlast(host, finish_by_replay(host, process, report)));
     }
+    if (trace->end == END_RUNTIME_UNREADABLE)
+        bring_in(process, trace->fault);
     process_vouch_for(process, trace, kernel, &report->stack);
     stop_at_lost_module(&report->stack);
 

@@ -24,7 +24,6 @@
 #define PAGES_PER_ROW_BLOCK 8 // Real tables have about two.
 #define FEWEST_PAGES 1024
 #define RING_BYTES_A_HERTZ 40000 // For half of the ring to hold 0.3 s of 64 KiB copies.
-#define PRIORITY_STEPS 10
 #define RECORDS_A_SLICE 32
 #define TRIM_INTERVAL (5 * SECOND)
 #define SMALLEST_MAPPED_BLOCK (1 << 20)
@@ -225,7 +224,7 @@ static struct error *follow(struct recorder *recorder)
     // shorten the heap of another thread, such as the reader's.
     mallopt(M_MMAP_THRESHOLD, SMALLEST_MAPPED_BLOCK);
     mallopt(M_TRIM_THRESHOLD, 2 * SMALLEST_MAPPED_BLOCK);
-    raise_priority(PRIORITY_STEPS);
+    raise_priority(HOST_PRIORITY);
     const uint64_t began = engine_clock();
     struct error *error = take_records(recorder);
     const uint64_t ended = ring_reader_stop(recorder->reader);

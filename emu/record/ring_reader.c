@@ -16,11 +16,11 @@
 // to a small share of the profile so far.
 #define SLOW_ROUND (100 * MILLISECOND)
 #define FAST_ROUND (5 * MILLISECOND)
+#define STARTING_TIME (50 * MILLISECOND) // Until an interpreter is loaded, its frames are lost.
 #define FEWEST_ROUNDS 50
 #define BUSY_ROUND_SIZE (64U << 10)
 
 #define MAX_QUEUED_SIZE (128U << 20) // Two thousand copies of 64 KiB, or half a million traces.
-#define PRIORITY_STEPS 20
 
 // The records of one round, each behind a struct entry.
 struct batch {
@@ -104,10 +104,13 @@ static void order_perf_record(void *context, const void *bytes, size_t size)
 static void order_unwinder_record(void *context, const void *record, size_t size)
 {
     struct ring_reader *reader = context;
-    reader->has_interpreter |= *(const uint32_t *)record == RECORD_RUNTIME;
+    const uint32_t type = *(const uint32_t *)record;
+    reader->has_interpreter |= type == RECORD_RUNTIME;
     const uint64_t time = ((const struct request *)record)->time;
-    // The events of thousands of threads take a while to open, and to close.
-    if (time >= reader->started_at && (!reader->ended_at || time <= reader->ended_at))
+    // The events of thousands of threads take a while to open, and to close. Later walks rely on a
+    // description.
+    if ((time >= reader->started_at || type == RECORD_DESCRIPTION) &&
+        (!reader->ended_at || time <= reader->ended_at))
         record_order_add(&reader->order, time, reader_of(record, size, 0), RING_UNWINDER,
                          RECORD_COPIED);
 }
@@ -176,13 +179,14 @@ static void *read_rings(void *context)
     const struct ring_reader_options *options = &reader->options;
     const uint64_t start = engine_clock();
     const uint64_t deadline = options->duration ? start + options->duration : UINT64_MAX;
-    raise_priority(PRIORITY_STEPS);
+    raise_priority(READER_PRIORITY);
     size_t size = run_round(reader);
     for (uint64_t now; (now = engine_clock()) < deadline;) {
         const bool is_busy =
             size > BUSY_ROUND_SIZE || options->is_hurried || reader->has_interpreter;
         const uint64_t round = is_busy ? 0 : smaller((now - start) / FEWEST_ROUNDS, SLOW_ROUND);
-        if (!wait_for_round(reader, smaller(larger(round, FAST_ROUND), deadline - now)))
+        const uint64_t shortest = now - start < STARTING_TIME ? MILLISECOND : FAST_ROUND;
+        if (!wait_for_round(reader, smaller(larger(round, shortest), deadline - now)))
             break;
         if (!is_queue_full(reader))
             size = run_round(reader);

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "record/priority.h"
 #include "samples/perf_record.h"
 #include "snapshot/process.h"
 
@@ -127,6 +128,8 @@ static struct error *watch_child(void *context, pid_t child)
     targets->process = (int)syscall(SYS_pidfd_open, child, 0);
     if (targets->process < 0)
         return error_from_errno("cannot wait for process %d", child);
+    raise_priority(
+        HOST_PRIORITY); // Else the child would keep the processor for its first milliseconds.
     return targets->choice->is_machine_wide
                ? watch_machine(targets)
                : perf_events_add_thread(targets->events, child, PERF_START_AT_EXEC);

@@ -1,11 +1,14 @@
 #include "replay/host.h"
 
+#include "replay/labels.h"
+
 struct error *host_open(struct engine_choice choice, const struct arch *arch,
                         const struct config *config, const struct map_size *sizes,
                         bool screens_callers, struct host *out)
 {
     TRY(unwinder_open(choice, arch, config, sizes, &out->unwinder));
     TRY(tables_new(out->unwinder->engine, arch, &out->tables));
+    out->descriptions = descriptions_new();
     out->review = review_new(out->tables, screens_callers);
     return NULL;
 }
@@ -13,6 +16,8 @@ struct error *host_open(struct engine_choice choice, const struct arch *arch,
 void walk_report_cleanup(struct walk_report *report)
 {
     stack_cleanup(&report->stack);
+    interpreted_cleanup(&report->interpreted);
+    free(report->labels.items);
     free(report->kernel_frames.items);
     free(report->copy.pages.items);
     free(report->memory.items);
@@ -24,6 +29,7 @@ void host_cleanup(struct host *host)
     tables_free(host->tables);
     unwinder_free(host->unwinder);
     free(host->observations.items);
+    aging_map_cleanup(&host->descriptions);
     walk_report_cleanup(&host->report);
     vector_each(prelude, &host->preludes) {
         free(prelude->copy.pages.items);
@@ -42,6 +48,7 @@ union record {
     uint32_t type;
     struct trace trace;
     struct interpreted_trace interpreted;
+    struct description_record description;
     struct request request;
     struct rule_record rule;
     struct read_record read;
@@ -56,6 +63,7 @@ static bool is_sound(const union record *record, size_t size)
     static const size_t sizes[] = {
         [RECORD_TRACE] = offsetof(struct trace, frames),
         [RECORD_RUNTIME] = offsetof(struct interpreted_trace, frames),
+        [RECORD_DESCRIPTION] = offsetof(struct description_record, words),
         [RECORD_REQUEST] = sizeof record->request,
         [RECORD_RULE] = sizeof record->rule,
         [RECORD_READ] = sizeof record->read,
@@ -73,6 +81,8 @@ static bool is_sound(const union record *record, size_t size)
     if (record->type == RECORD_RUNTIME)
         return record->interpreted.frame_count <= MAX_FRAMES &&
                rest == record->interpreted.frame_count * sizeof(struct interpreted_frame);
+    if (record->type == RECORD_DESCRIPTION)
+        return rest == record->description.word_count * sizeof(uint64_t);
     return rest == 0;
 }
 
@@ -126,6 +136,31 @@ static void take_page(struct host *host, const struct page_record *page)
         vector_push(&copy->pages, *page);
 }
 
+// The record of a trace's frames may have been lost from a full ring.
+static void add_runtime_frames(struct host *host, const struct trace *trace)
+{
+    struct walk_report *report = &host->report;
+    struct interpreted *frames = &report->interpreted;
+    interpreted_empty(frames);
+    if (!(trace->flags & TRACE_INTERPRETED) && !host->given)
+        return;
+    if (trace->flags & TRACE_INTERPRETED) {
+        struct interpreted *held = &prelude_of(host, trace->tid, trace->time)->interpreted;
+        if (held->tid != trace->tid || held->time != trace->time) {
+            if (report->stack.end == END_COMPLETE)
+                report->stack.end = END_RUNTIME_PENDING;
+            return;
+        }
+        const struct interpreted unused = *frames;
+        *frames = *held;
+        *held = unused;
+    }
+    frames->descriptions = &host->descriptions;
+    if (host->given)
+        interpreted_adopt(frames, host->given, &report->stack);
+    merge_interpreted(trace, frames, &report->stack);
+}
+
 static struct error *assemble(struct host *host, struct loader *loader, const struct trace *trace)
 {
     struct walk_report *report = &host->report;
@@ -135,9 +170,10 @@ static struct error *assemble(struct host *host, struct loader *loader, const st
     const uint64_t revision = tables_revision(host->tables);
     TRY(review_walk(host->review, loader, trace, &report->stack));
     host->was_answered = tables_revision(host->tables) != revision;
-    if (trace->flags & TRACE_INTERPRETED)
-        merge_interpreted(trace, &prelude_of(host, trace->tid, trace->time)->interpreted,
-                          &report->stack);
+    add_runtime_frames(host, trace);
+    report->labels.count = 0;
+    if (trace->labels)
+        labels_read(descriptions_find(&host->descriptions, trace->labels), &report->labels);
 
     const uint64_t *kernel_frames = (const uint64_t *)&trace->frames[trace->frame_count];
     report->kernel_frames.count = report->memory.count = 0;
@@ -187,6 +223,9 @@ struct error *host_take_record(struct host *host, const void *bytes, size_t size
         interpreted_hold(
             &prelude_of(host, record->interpreted.tid, record->interpreted.time)->interpreted,
             &record->interpreted);
+        break;
+    case RECORD_DESCRIPTION:
+        descriptions_add(&host->descriptions, &record->description);
         break;
     case RECORD_START:
         take_start(host, &record->start);

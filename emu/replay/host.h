@@ -20,7 +20,9 @@ struct walk_copy {
 struct walk_report {
     struct stack stack;
     bool has_lapsed_mapping; // The stack ends early, at a mapping that the loader does not have.
-    struct numbers kernel_frames; // Leaf first.
+    struct numbers kernel_frames;   // Leaf first.
+    struct interpreted interpreted; // What runtimes added to the walk.
+    struct buffer labels;           // As a sample has them.
     struct walk_copy copy;
     struct pieces memory; // The pages of `copy`; none if the walk came without one.
 };
@@ -62,6 +64,9 @@ struct host {
     bool
         was_answered; // The maps have changed for the last record, so that its walk may now differ.
     struct observations observations; // They gather until the client empties them.
+
+    struct aging_map descriptions;
+    const struct interpreted *given; // In replay: frames that the walk need not gather; or NULL.
 
     struct walk_report report;
     struct VECTOR_OF(struct walk_prelude) preludes; // Those of the latest walks that had one.

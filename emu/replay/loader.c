@@ -32,6 +32,7 @@ struct loader {
     bool runtime_frames;
     struct engine_map mappings_map;
     struct engine_map runtimes_map;
+    struct engine_map interpreters_map;
     struct VECTOR_OF(struct loaded_mapping) mappings; // Those in the trie, by id.
     size_t stray_count;
     size_t runtime_count; // Of its entries in `runtimes`.
@@ -57,6 +58,7 @@ struct error *loader_new(struct tables *tables, struct space *space, bool runtim
                               .used_at = ++tenants->clock};
     TRY(engine_find_map(engine, "mappings", &loader->mappings_map));
     TRY(engine_find_map(engine, "runtimes", &loader->runtimes_map));
+    TRY(engine_find_map(engine, "interpreters", &loader->interpreters_map));
     hash_map_add(&tenants->loaders, &loader, sizeof(struct loader *));
     *out = TAKE(loader);
     return NULL;
@@ -146,6 +148,14 @@ struct description {
     struct runtime *runtime; // The one that has claimed the code, if any has.
 };
 
+// For anonymous code. A page that a runtime has added to its code has none.
+static bool may_have_trampoline(const struct snapshot *snapshot, const struct region *region)
+{
+    const struct region *below = snapshot_region_at(snapshot, region->range.start - 1);
+    return !(region->access & PF_W) && region->range.end - region->range.start <= MEMORY_PAGE &&
+           !(snapshot->is_live && below && !below->file && below->access == region->access);
+}
+
 // What is not code is described one address at a time, since little is known of what lies around
 // it. So is code that may have a trampoline in it, or a part that is placed.
 static struct description describe_other(struct space *space, uint64_t address, bool is_placed)
@@ -162,12 +172,10 @@ static struct description describe_other(struct space *space, uint64_t address, 
         return (struct description){range, rule_at_entry(space->arch), false,
                                     .is_stack_start = is_stack_start(space, address)};
 
-    const bool is_uniform =
-        file ? !file->module
-             : region->access & PF_W || region->range.end - region->range.start > MEMORY_PAGE;
+    const bool is_uniform = file ? !file->module : !may_have_trampoline(space->snapshot, region);
     struct claim claim = {
         is_uniform ? region->range : range,
-        rule_stop(is_missing ? END_MISSING_MODULE : END_ANONYMOUS_CODE, SOURCE_NONE)};
+        .rule = rule_stop(is_missing ? END_MISSING_MODULE : END_ANONYMOUS_CODE, SOURCE_NONE)};
     struct runtime *runtime = is_missing ? NULL : runtime_claim(space, address, &claim);
     return (struct description){claim.range, claim.rule, .is_code = true, .runtime = runtime};
 }
@@ -246,10 +254,28 @@ static void unload_mapping(struct loader *loader, const struct loaded_mapping *m
     if (mapping->is_runtime_loaded)
         loader->engine->ops->remove(loader->engine, &loader->runtimes_map,
                                     &(uint32_t){(uint32_t)mapping->id});
+    if (mapping->is_runtime_loaded && mapping->program)
+        loader->engine->ops->remove(
+            loader->engine, &loader->interpreters_map,
+            &(struct interpreter_key){loader->space->snapshot->pid, mapping->program});
     if (mapping->table)
         held_by(loader, mapping)->mapping_count--;
     loader->runtime_count -= mapping->is_runtime_loaded;
     loader->stray_count -= mapping->first == mapping->last;
+}
+
+static void set_program(struct mapping *mapping, struct runtime *runtime)
+{
+    if (!runtime || (runtime->ops->needs_program && !runtime->ops->needs_program(runtime)))
+        return;
+    mapping->program = (uint8_t)runtime->ops->program;
+    if (!runtime->ops->pinning)
+        return;
+    const struct range pinning = runtime->ops->pinning(runtime);
+    const uint64_t first = larger(pinning.start, mapping->first - mapping->bias);
+    const uint64_t end = larger(first, smaller(pinning.end, mapping->last + 1 - mapping->bias));
+    mapping->pinning_offset = (uint32_t)(first + mapping->bias - mapping->first);
+    mapping->pinning_size = (uint32_t)(end - first);
 }
 
 static bool load_mapping(struct loader *loader, uint64_t address)
@@ -283,13 +309,15 @@ static bool load_mapping(struct loader *loader, uint64_t address)
         table ? runtime_of(loader->space, placement.file, loader->runtime_frames)
               : description.runtime;
     const bool has_frames = loader->runtime_frames && runtime && runtime_has_frames(runtime->ops);
-    mapping.program = has_frames ? (uint8_t)runtime->ops->program : PROGRAM_NONE;
+    if (loader->runtime_frames)
+        set_program(&mapping, runtime);
     mapping.may_lapse = table && loader->has_lapsed;
     loader->stray_count += mapping.first == mapping.last;
     vector_push(&loader->mappings,
                 (struct loaded_mapping){mapping.id, placement.file, placement.bias, table,
                                         mapping.first, mapping.last, mapping.rule, runtime,
-                                        .frame_kind = has_frames ? FRAME_COMPILED : FRAME_NATIVE});
+                                        .frame_kind = has_frames ? FRAME_COMPILED : FRAME_NATIVE,
+                                        mapping.program});
     while (!set_range(loader, mapping.first, mapping.last, &mapping)) {
         if (!evict_for(loader, &loader->mappings_map))
             return false;
@@ -330,6 +358,12 @@ static bool load_runtime(struct loader *loader, struct loaded_mapping *mapping)
     while (engine->ops->update(engine, &loader->runtimes_map, &id, &data) != 0) {
         if (!evict_for(loader, &loader->runtimes_map))
             return false;
+    }
+    if (mapping->program) {
+        struct mapping value = {mapping->first, mapping->last, mapping->bias, .id = id};
+        const struct interpreter_key key = {loader->space->snapshot->pid, mapping->program};
+        set_program(&value, runtime);
+        engine->ops->update(engine, &loader->interpreters_map, &key, &value);
     }
     loader->runtime_count += !mapping->is_runtime_loaded;
     return mapping->is_runtime_loaded = true;
@@ -425,7 +459,7 @@ static struct error *load_frame(struct loader *loader, uint64_t address, bool pr
     if (!page_cache_has(tables_cache(loader->tables), loaded_table_id(mapping->table),
                         elf_address >> PAGE_BITS))
         TRY(tables_load_page(loader->tables, mapping->table, elf_address, &(bool){false}));
-    if (mapping->runtime && mapping->runtime->ops->program && !mapping->is_runtime_loaded)
+    if (mapping->program && !mapping->is_runtime_loaded)
         load_runtime(loader, mapping);
     return NULL;
 }
@@ -460,7 +494,7 @@ void loader_preload(struct loader *loader, const struct region *region)
 
     // An interpreter may have been waiting for this module, such as the C library.
     vector_each(mapping, &loader->mappings) {
-        if (mapping->runtime && mapping->runtime->ops->program && !mapping->is_runtime_loaded)
+        if (mapping->program && !mapping->is_runtime_loaded)
             load_runtime(loader, mapping);
     }
 }
@@ -520,6 +554,7 @@ static void read_frame(const struct loaded_mapping *mapping, const struct trace_
     out->is_exact = frame->flags & FRAME_EXACT;
     out->follows_no_call = false;
     out->is_trampoline = frame->flags & FRAME_TRAMPOLINE;
+    out->is_as_loop = frame->flags & FRAME_AS_LOOP;
     out->correction = 0;
     out->kind = mapping->frame_kind;
     out->runtime = mapping->runtime;

@@ -23,6 +23,7 @@ struct loaded_mapping {
     uint32_t rule;              // The index of the one that it holds.
     struct runtime *runtime;    // NULL if its code is of none.
     enum frame_kind frame_kind; // Of the frames in it.
+    enum program program;       // That of its runtime, if walks are to run it.
     bool is_runtime_loaded;
 };
 

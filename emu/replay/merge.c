@@ -1,79 +1,58 @@
 #include "replay/merge.h"
 
-#define SP_MASK ((UINT64_C(1) << FRAME_SP_BITS) - 1)
+#include "replay/placing.h"
 
-// The interpreted frames that one native frame runs. Only the last can have an anchor.
-struct group {
-    struct runtime *runtime; // NULL if no native frame is in the group's mapping.
-    const struct interpreted_frame *first;
-    const struct interpreted_frame *last;
-    struct group *next; // Of those that are still to be placed.
+struct groups VECTOR_OF(struct group);
+
+// One runtime's share of a stack.
+struct share {
+    struct runtime *runtime; // That of its innermost native frame, or NULL.
+    struct groups groups;    // Leaf first.
+    size_t next;             // The first that is not yet in the merged stack.
+    bool has_frames;         // Some of them are.
 };
 
-void interpreted_cleanup(struct interpreted *interpreted)
+struct merging {
+    const struct trace *trace;
+    const struct stack *native;
+    struct aging_map *descriptions;
+    struct share shares[RUNTIME_COUNT];
+    struct stack merged;
+};
+
+static void merging_cleanup(struct merging *merging)
 {
-    free(interpreted->frames.items);
+    for (size_t kind = 0; kind < RUNTIME_COUNT; kind++)
+        free(merging->shares[kind].groups.items);
+    stack_cleanup(&merging->merged);
 }
 
-void interpreted_hold(struct interpreted *out, const struct interpreted_trace *record)
+static enum end share_out(struct merging *merging, const struct interpreted_frames *frames)
 {
-    *out = (struct interpreted){record->tid, record->time, out->frames};
-    out->frames.count = 0;
-    for (uint32_t i = 0; i < record->frame_count; i++)
-        vector_push(&out->frames, record->frames[i]);
-}
-
-static struct runtime *find_interpreter(const struct trace *trace, const struct stack *native,
-                                        uint32_t mapping)
-{
-    for (size_t i = 0; i < native->frames.count; i++) {
-        struct runtime *runtime = native->frames.items[i].runtime;
-        if (trace->frames[i].mapping == mapping && runtime && runtime->ops->interpret)
-            return runtime;
+    vector_each(frame, &merging->native->frames) {
+        struct share *share = frame->runtime ? &merging->shares[frame->runtime->ops->kind] : NULL;
+        if (share && !share->runtime)
+            share->runtime = frame->runtime;
     }
-    return NULL;
-}
-
-// Fills in `groups`, which has room for one for each frame, and returns them as a list.
-static struct group *list_groups(const struct trace *trace, const struct interpreted *interpreted,
-                                 const struct stack *native, struct group *groups)
-{
-    struct group *list = NULL;
-    for (size_t i = interpreted->frames.count; i-- > 0;) {
-        const struct interpreted_frame *frame = &interpreted->frames.items[i];
-        const bool is_same_mapping = list && list->first->mapping == frame->mapping;
-        if (!is_same_mapping || frame->anchor) {
-            groups[i] = (struct group){
-                is_same_mapping ? list->runtime : find_interpreter(trace, native, frame->mapping),
-                .last = frame, .next = list};
-            list = &groups[i];
-        }
-        list->first = frame;
+    vector_each(frame, frames) {
+        if (frame->runtime >= RUNTIME_COUNT)
+            return END_RUNTIME_CORRUPT;
+        struct groups *groups = &merging->shares[frame->runtime].groups;
+        if (frame == frames->items || frame[-1].anchor || frame[-1].runtime != frame->runtime)
+            vector_push(groups, (struct group){frame, .holder = NO_HOLDER});
+        vector_last(groups)->last = frame;
     }
-    return list;
+    return END_NONE;
 }
 
-// For any frame but the last.
-static uint64_t size_of(const struct trace_frame *native)
+// Those frames come last, and have no anchor.
+static void pass_on_foretold(const struct share *share)
 {
-    return ((uint64_t)native[1].sp - native[0].sp) & SP_MASK;
-}
-
-// Takes the runtime's next group off the list, if its anchor is in a native frame. That reaches
-// from its stack pointer to its caller's. A leaf of generated code may have no stack: its anchor is
-// at the stack pointer, and no other frame's of such code is.
-static const struct group *take_group(struct group **list, const struct runtime *runtime,
-                                      const struct trace_frame *native)
-{
-    while (*list && (*list)->runtime != runtime)
-        list = &(*list)->next;
-    struct group *group = *list;
-    const uint64_t reach = larger(size_of(native), runtime->ops->expand ? 2 : 0);
-    if (!group || !group->last->anchor ||
-        (((uint64_t)group->last->anchor - native->sp) & SP_MASK) >= reach)
-        return NULL;
-    *list = group->next;
-    return group;
+    const struct group *group = share->groups.count ? vector_last(&share->groups) : NULL;
+    if (!group || group->last->anchor)
+        return;
+    for (const struct interpreted_frame *frame = group->first; frame <= group->last; frame++)
+        share->runtime->ops->foresee(share->runtime, frame);
 }
 
 static struct frame interpreted_by(struct runtime *runtime, const struct interpreted_frame *from)
@@ -82,108 +61,133 @@ static struct frame interpreted_by(struct runtime *runtime, const struct interpr
                           .check = from->check};
 }
 
-static enum end add_group(const struct group *group, struct stack *merged)
+// Naming asks again. Asking now makes a damaged frame end the stack.
+static enum end add_named(struct merging *merging, struct runtime *runtime,
+                          const struct interpreted_frame *frame)
 {
-    struct runtime *runtime = group->runtime;
-    for (const struct interpreted_frame *from = group->first; from <= group->last; from++) {
-        if (!from->code)
+    const struct source_place *place = NULL;
+    enum end end = runtime->ops->interpret(runtime, frame, &place);
+    if (end == END_RUNTIME_PENDING) {
+        const struct reader description = descriptions_find(merging->descriptions, frame->code);
+        if (description.bytes)
+            end = runtime->ops->learn(runtime, frame->code, description)
+                      ?: runtime->ops->interpret(runtime, frame, &place);
+    }
+    vector_push(&merging->merged.frames, interpreted_by(runtime, frame));
+    return end;
+}
+
+// Adds those of an interpreter's frames that a native frame runs.
+static enum end add_interpreted(struct merging *merging, struct share *share, size_t index)
+{
+    for (; share->next < share->groups.count; share->next++) {
+        const struct group *group = &share->groups.items[share->next];
+        if (group->holder == NO_HOLDER)
             continue;
-        // Naming asks again. Asking now makes a damaged frame end the stack.
-        const enum end end =
-            runtime->ops->interpret(runtime, from, &(const struct source_place *){0});
-        if (end != END_NONE)
-            return end;
-        vector_push(&merged->frames, interpreted_by(runtime, from));
+        if (group->holder != index)
+            break;
+        for (const struct interpreted_frame *from = group->first; from <= group->last; from++) {
+            struct interpreted_frame frame = *from;
+            if (!frame.code)
+                continue;
+            if (!share->has_frames && !merging->native->frames.items[index].file)
+                frame.check |= POSITION_IS_STALE;
+            share->has_frames = true;
+            const enum end end = add_named(merging, share->runtime, &frame);
+            if (end != END_NONE)
+                return end;
+        }
     }
     return END_NONE;
 }
 
-// An interpreter's loop has no frames just as it starts and ends, when it calls nothing but a leaf
-// or two.
-static bool must_have_frames(const struct stack *native, size_t index)
+// Takes the next of the notes that a runtime's steps have left, if its anchor is in a native frame.
+// A leaf may have no stack: its anchor is at the stack pointer, and no other frame's is.
+static const struct interpreted_frame *take_note(struct share *share,
+                                                 const struct trace_frame *native)
 {
-    const struct frame *frame = &native->frames.items[index];
-    return index > 0 && !frame[0].is_exact && !frame[-1].is_exact &&
-           frame->runtime->ops->is_loop(frame->runtime, frame->elf_address);
+    const struct group *group =
+        share->next < share->groups.count ? &share->groups.items[share->next] : NULL;
+    if (!group || !group->last->anchor ||
+        anchor_distance(group, native) >= larger(trace_frame_size(native), 1))
+        return NULL;
+    share->next++;
+    return group->first;
 }
 
 // The inlined calls come before the frame, which becomes that of the outermost function.
-static enum end add_expanded(struct frame frame, const struct group *group, uint64_t size,
-                             struct stack *merged)
+static enum end add_expanded(struct merging *merging, size_t index)
 {
-    const struct generated_frame generated = {frame.address + !frame.is_exact, frame.is_exact, size,
-                                              group ? group->first : NULL};
+    struct frame frame = merging->native->frames.items[index];
+    struct generated_frame generated = {frame.address + !frame.is_exact,
+                                        .is_exact = frame.is_exact};
+    if (index + 1 < merging->native->frames.count) { // Where the last frame ends is not known.
+        const struct trace_frame *native = &merging->trace->frames[index];
+        generated.size = trace_frame_size(native);
+        generated.noted = take_note(&merging->shares[frame.runtime->ops->kind], native);
+    }
     OWNED(vector) struct interpreted_frames calls = {0};
     const enum end end = frame.kind == FRAME_COMPILED
                              ? frame.runtime->ops->expand(frame.runtime, &generated, &calls)
                              : END_NONE;
-    if (end != END_NONE)
-        return end;
     vector_each(call, &calls) {
         if (call < vector_last(&calls))
-            vector_push(&merged->frames, interpreted_by(frame.runtime, call));
+            vector_push(&merging->merged.frames, interpreted_by(frame.runtime, call));
         frame.code = call->code;
         frame.position = call->position;
         frame.check = call->check;
     }
-    vector_push(&merged->frames, frame);
+    vector_push(&merging->merged.frames, frame);
+    return end;
+}
+
+static enum end add_native(struct merging *merging, size_t index)
+{
+    const struct frame *frame = &merging->native->frames.items[index];
+    if (frame->runtime && frame->runtime->ops->expand)
+        return add_expanded(merging, index);
+    vector_push(&merging->merged.frames, *frame);
     return END_NONE;
 }
 
-// Those frames come last, and have no anchor.
-static void pass_on_foretold(const struct group *group)
+static bool is_interpreter(const struct share *share)
 {
-    while (group && group->next)
-        group = group->next;
-    if (!group || group->last->anchor || !group->runtime || !group->runtime->ops->foresee)
-        return;
-    for (const struct interpreted_frame *frame = group->first; frame <= group->last; frame++)
-        group->runtime->ops->foresee(group->runtime, frame);
+    return share->runtime && share->runtime->ops->role;
 }
 
-static enum end merge(const struct trace *trace, const struct interpreted *interpreted,
-                      const struct stack *native, struct stack *merged)
+static enum end merge(struct merging *merging, const struct interpreted_frames *frames)
 {
-    OWNED(heap) struct group *groups = allocate(interpreted->frames.count, sizeof *groups);
-    struct group *unplaced = list_groups(trace, interpreted, native, groups);
-    pass_on_foretold(unplaced);
-    for (size_t i = 0; i < native->frames.count; i++) {
-        const struct frame *frame = &native->frames.items[i];
-        const struct runtime *runtime = frame->runtime;
-        // Where the last frame ends is not known.
-        const bool may_have_group =
-            runtime && runtime->ops->interpret && i + 1 < native->frames.count;
-        const struct group *group =
-            may_have_group ? take_group(&unplaced, runtime, &trace->frames[i]) : NULL;
-        const enum end end =
-            runtime && runtime->ops->expand
-                ? add_expanded(*frame, group, may_have_group ? size_of(&trace->frames[i]) : 0,
-                               merged)
-            : group                                         ? add_group(group, merged)
-            : may_have_group && must_have_frames(native, i) ? END_RUNTIME_CORRUPT
-                                                            : END_NONE;
-        if (end != END_NONE)
-            return end;
-        if (!runtime || !runtime->ops->expand)
-            vector_push(&merged->frames, *frame);
+    struct share *const shares = merging->shares;
+    enum end end = share_out(merging, frames);
+    for (struct share *share = shares; !end && share < shares + RUNTIME_COUNT; share++) {
+        if (share->runtime && share->runtime->ops->foresee)
+            pass_on_foretold(share);
+        if (is_interpreter(share))
+            end = place_groups(merging->trace, merging->native, share->runtime, share->groups.items,
+                               share->groups.count);
     }
-    return unplaced && native->end == END_COMPLETE ? END_RUNTIME_CORRUPT : END_NONE;
+    for (size_t i = 0; !end && i < merging->native->frames.count; i++) {
+        for (struct share *share = shares; !end && share < shares + RUNTIME_COUNT; share++)
+            end = is_interpreter(share) ? add_interpreted(merging, share, i) : END_NONE;
+        end = end ?: add_native(merging, i);
+    }
+    for (struct share *share = shares; !end && share < shares + RUNTIME_COUNT; share++) {
+        if (share->next < share->groups.count && merging->native->end == END_COMPLETE)
+            end = END_RUNTIME_CORRUPT;
+    }
+    return end;
 }
 
 void merge_interpreted(const struct trace *trace, const struct interpreted *interpreted,
                        struct stack *stack)
 {
-    if (!(trace->flags & TRACE_INTERPRETED))
-        return;
-    OWNED(stack) struct stack merged = {0};
-    // The record may have been lost from a full ring.
-    const bool is_at_hand = interpreted->tid == trace->tid && interpreted->time == trace->time;
-    const enum end end =
-        is_at_hand ? merge(trace, interpreted, stack, &merged) : END_RUNTIME_PENDING;
+    OWNED(merging)
+    struct merging merging = {trace, stack, .descriptions = interpreted->descriptions};
+    const enum end end = merge(&merging, &interpreted->frames);
     if (end == END_NONE) {
-        free(stack->frames.items);
-        stack->frames = merged.frames;
-        merged.frames.items = NULL;
+        const __auto_type native = stack->frames;
+        stack->frames = merging.merged.frames;
+        merging.merged.frames = native;
     } else if (stack->end == END_COMPLETE) {
         stack->end = end;
     }

@@ -68,7 +68,7 @@ static struct error *copy_by_walking(struct replayer *replayer, struct space *sp
     TRY(loader_new(replayer_tables(replayer), space, true, &loader));
     vector_each(thread, &process->threads) {
         const struct start_state start = thread_start(process, thread);
-        TRY(replay_from(replayer, loader, &start, &stack));
+        TRY(replay_from(replayer, loader, &start, NULL, &stack));
         const struct observations *observations = replayer_observations(replayer);
         stack_extent_of_walk(process, thread, observations, stack.end != END_COMPLETE, &stacks);
         read_frame_records(process, last_frame_pointer(process, thread, observations));

@@ -147,8 +147,11 @@ static void count_last_pass(struct replayer *replayer)
 }
 
 struct error *replay_from(struct replayer *replayer, struct loader *loader,
-                          const struct start_state *start, struct stack *out)
+                          const struct start_state *start, const struct interpreted *given,
+                          struct stack *out)
 {
+    replayer->host.given = given;
+    replayer->host.unwinder->input->programs_done = given ? given->programs_done : 0;
     out->end = END_NONE;
     replayer->loader = loader;
     replayer->stack = out;
@@ -193,7 +196,7 @@ struct error *replay_thread(struct replayer *replayer, const struct thread *thre
         return NULL;
     }
     const struct start_state start = thread_start(snapshot, thread);
-    return replay_from(replayer, replayer->own_loader, &start, out);
+    return replay_from(replayer, replayer->own_loader, &start, NULL, out);
 }
 
 void replayer_forget_mappings(struct replayer *replayer)

@@ -34,9 +34,11 @@ struct tables *replayer_tables(const struct replayer *replayer);
 // Where the walk of a snapshot's thread starts.
 struct start_state thread_start(const struct snapshot *snapshot, const struct thread *thread);
 
-// As replay_thread, for a thread of that loader's process.
+// As replay_thread, for a thread of that loader's process. Unless `given` is NULL, it has what
+// interpreters added to an earlier walk from the same start, and they are not asked again.
 MUST_CHECK struct error *replay_from(struct replayer *replayer, struct loader *loader,
-                                     const struct start_state *start, struct stack *out);
+                                     const struct start_state *start,
+                                     const struct interpreted *given, struct stack *out);
 
 void replayer_free(struct replayer *replayer);
 DEFINE_CLEANUP(replayer)

@@ -19,6 +19,7 @@ struct frame {
     struct space_file *file; // NULL for code in no module.
     bool is_exact;
     bool is_trampoline;
+    bool is_as_loop;      // See FRAME_AS_LOOP.
     bool follows_no_call; // Its return address is the first byte of the function that it is in.
     uint8_t correction;   // That of the fault which an audit has found at its address, or 0.
     enum frame_kind kind;

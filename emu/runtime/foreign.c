@@ -1,6 +1,7 @@
 #include "runtime/foreign.h"
 
 #include "module/dynamic.h"
+#include "runtime/runtime.h"
 
 // Each is known by a symbol that it exports. LuaJIT exports Lua's too, so it comes first.
 static const struct {
@@ -8,19 +9,11 @@ static const struct {
     const char *symbol;
     bool generates_code; // Which jit/ walks.
 } known[] = {
-    {"Ruby", "ruby_run_node", false},
-    {"PHP", "zend_execute", false},
-    {"Perl", "Perl_runops_standard", false},
-    {"LuaJIT", "luaJIT_setmode", false},
-    {"Lua", "lua_newstate", false},
-    {"Erlang", "enif_make_atom", false},
-    {".NET", "coreclr_initialize", true},
-    {"Mono", "mono_jit_init", true},
-    {"PyPy", "pypy_execute_source", false},
-    {"Julia", "ijl_apply_generic", true},
-    {"R", "Rf_eval", false},
-    {"Tcl", "Tcl_EvalObjEx", false},
-    {"Guile", "scm_with_guile", false},
+    {"LuaJIT", "luaJIT_setmode", false},  {"Lua", "lua_newstate", false},
+    {"Erlang", "enif_make_atom", false},  {".NET", "coreclr_initialize", true},
+    {"Mono", "mono_jit_init", true},      {"PyPy", "pypy_execute_source", false},
+    {"Julia", "ijl_apply_generic", true}, {"R", "Rf_eval", false},
+    {"Tcl", "Tcl_EvalObjEx", false},      {"Guile", "scm_with_guile", false},
 };
 
 static struct runtime *note_foreign(struct space *space, struct module *module)
@@ -39,17 +32,11 @@ static struct runtime *note_foreign(struct space *space, struct module *module)
 
 static struct runtime *note_unrecorded(struct space *space, struct module *module)
 {
-    static const char *const unwound[][2] = {
-        {"CPython", "_PyEval_EvalFrameDefault"},
-        {"Java", "gHotSpotVMStructs"},
-        {"JavaScript", "_ZN2v82V810GetVersionEv"},
-    };
-    for (size_t i = 0; i < COUNT_OF(unwound); i++) {
-        if (module_export(module, unwound[i][1], &(struct range){0}))
-            notify(space->options.notifier,
-                   "%s: %s's frames are left out: a recording lacks them, and `corewind record` "
-                   "has them",
-                   module->path, unwound[i][0]);
+    for (const struct runtime_ops *const *kind = all_runtimes; *kind; kind++) {
+        if (runtime_is_marked(*kind, module))
+            runtime_note_left_out(
+                *kind, space, module,
+                error_new("a recording lacks them, and `corewind record` has them"));
     }
     return note_foreign(space, module);
 }

@@ -99,19 +99,26 @@ void process_drop_files(struct process *process, size_t spared)
     }
 }
 
-// A runtime may protect its code anew each time that it writes there. That changes no rule of the
-// mapping, and those of sites go by the code itself. One page may be a signal trampoline's.
-static bool is_protected_anew(const struct snapshot *snapshot, const struct region *region)
+// A runtime may protect all its code anew each time that it writes there, or adds to it. That
+// changes no rule of what was mapped, and those of sites go by the code itself. One page may be a
+// signal trampoline's.
+static struct range part_that_is_new(const struct snapshot *snapshot, const struct region *region)
 {
-    const struct region *known = snapshot_region_at(snapshot, region->range.start);
-    return known && !known->file && !region->file && known->access == region->access &&
-           region->range.end <= known->range.end &&
-           region->range.end - region->range.start > MEMORY_PAGE;
+    struct range range = region->range;
+    if (region->file || range.end - range.start <= MEMORY_PAGE)
+        return range;
+    for (const struct region *known; range.start < range.end; range.start = known->range.end) {
+        known = snapshot_region_at(snapshot, range.start);
+        if (!known || known->file || known->access != region->access)
+            break;
+    }
+    return range;
 }
 
 void process_map(struct process *process, struct region region)
 {
-    if (is_protected_anew(process->space->snapshot, &region))
+    process->last_mapped = region.range = part_that_is_new(process->space->snapshot, &region);
+    if (region.range.start >= region.range.end)
         return;
     process_forget(process, region.range);
     space_map_region(process->space, region);
@@ -226,7 +233,7 @@ struct error *process_replay(struct process *process, struct replayer *replayer,
     struct loader *loader = NULL;
     TRY(process_loader(process, replayer_tables(replayer), &loader));
     process->memory->pieces = *input->memory;
-    struct error *error = replay_from(replayer, loader, input->start, out);
+    struct error *error = replay_from(replayer, loader, input->start, input->interpreted, out);
     process->memory->pieces = (struct pieces){0};
     return error;
 }

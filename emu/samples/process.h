@@ -44,8 +44,9 @@ struct process {
     struct thread_name last_exited_name;
     struct hash_map uses; // Pointer to struct space_file -> struct file_use
     struct exec_window exec_window;
-    bool is_described; // Its exec, its parent or /proc has told all that it had mapped.
-    uint64_t seen_at;  // The time of its last event or sample.
+    struct range last_mapped; // The part of the last mapping that was new.
+    bool is_described;        // Its exec, its parent or /proc has told all that it had mapped.
+    uint64_t seen_at;         // The time of its last event or sample.
 
     // The rest is for a process that runs on this machine. See live_process.h.
     bool is_connected;

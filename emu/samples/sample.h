@@ -31,6 +31,9 @@ struct sample {
     uint64_t weight;         // 1, a number of events, or microseconds with time off the CPU.
     struct amount amount;
     const char *thread; // Its name, printable; NULL if it is not known.
+    // Those that the program has put on the thread: printable keys and values in turn, each with a
+    // NUL, sorted by key.
+    struct reader labels;
 
     const struct stack *stack; // In user space. It may be empty.
     enum sample_stop stop;     // Unless it is STOP_NONE, it takes the place of the stack's error.

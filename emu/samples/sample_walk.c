@@ -49,7 +49,7 @@ struct error *sample_walk_from(struct sample_walk *walk, uint64_t pc, size_t pop
     walk->start.registers.value[space->arch->sp] = sp;
     walk->copy = (struct piece){{sp, sp + size}, size ? sample->stack + popped : NULL};
     walk->memory = (struct pieces){&walk->copy, 1, 1};
-    walk->input = (struct walk_input){space, &walk->start, &walk->memory};
+    walk->input = (struct walk_input){space, &walk->start, .memory = &walk->memory};
 
     const struct stack *stack = &walk->stack;
     TRY(process_replay(walk->process, walk->replayer, &walk->input, &walk->stack));

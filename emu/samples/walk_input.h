@@ -4,13 +4,14 @@
 #pragma once
 
 #include "bpf/protocol.h"
-#include "replay/stack.h"
+#include "replay/merge.h"
 #include "snapshot/excerpt.h"
 
 struct walk_input {
     struct space *process; // For its regions and modules.
     const struct start_state *start;
     const struct pieces *memory;
+    const struct interpreted *interpreted; // See replay_from.
 };
 
 // Makes and opens a core of the one thread whose walk gave `stack`. The rest of each page that a

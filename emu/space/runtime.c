@@ -1,5 +1,8 @@
 #include "space/runtime.h"
 
+#include "module/dynamic.h"
+#include "space/files.h"
+
 static struct runtime *open_runtime(const struct runtime_ops *ops, struct space *space,
                                     struct module *module)
 {
@@ -28,6 +31,8 @@ struct runtime *runtime_of(struct space *space, struct space_file *file, bool ru
             continue;
         file->runtimes_asked |= 1U << i;
         file->runtime = open_runtime(kinds[i], space, file->module);
+        if (file->runtime)
+            space_load_bias(space, file, &file->runtime->bias);
     }
     return file->runtime;
 }
@@ -39,6 +44,38 @@ struct runtime *runtime_of_process(struct space *space, const struct runtime_ops
             return *runtime;
     }
     return open_runtime(kind, space, NULL);
+}
+
+bool runtime_is_marked(const struct runtime_ops *kind, const struct module *module)
+{
+    return module && kind->marker && module_export(module, kind->marker, &(struct range){0});
+}
+
+struct runtime *runtime_that_dispatches(struct space *space)
+{
+    space_each_file(file, space) {
+        const struct module *module = space_code_module(space, file);
+        for (const struct runtime_ops *const *kind = space->options.runtimes; *kind; kind++) {
+            if (!(*kind)->dispatch || !runtime_is_marked(*kind, module))
+                continue;
+            struct runtime *runtime = runtime_of(space, file, true);
+            if (runtime && runtime->ops == *kind)
+                return runtime;
+        }
+    }
+    return NULL;
+}
+
+void runtime_note_left_out(const struct runtime_ops *kind, struct space *space,
+                           const struct module *module, struct error *why)
+{
+    OWNED(heap)
+    char *note =
+        format("%s: %s's frames are left out: %s", module->path, kind->title, why->message);
+    notify(space->options.notifier, "%s", note);
+    if (why->code == ENOTSUP && !space->unknown_runtime)
+        space->unknown_runtime = TAKE(note);
+    error_free(why);
 }
 
 struct runtime *runtime_claim(struct space *space, uint64_t address, struct claim *claim)
@@ -96,5 +133,5 @@ bool runtime_read_lasting(struct runtime *runtime, uint64_t address, void *out, 
 
 bool runtime_has_frames(const struct runtime_ops *kind)
 {
-    return kind->program || kind->place || kind->expand;
+    return kind->interpret || kind->place;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "bpf/protocol.h"
+#include "code/way_out.h"
 #include "module/place.h"
 #include "module/symbols.h"
 #include "space/space.h"
@@ -18,6 +19,7 @@ struct runtime {
     const struct runtime_ops *ops;
     struct space *space;
     struct module *module;     // NULL for one that runtime_of_process gave.
+    uint64_t bias;             // Of the module, where it is first mapped.
     struct ranges memory_read; // By runtime_read, unless the process is live.
     struct ranges *used;       // While a caller wants to know what is read, even of a live process.
 };
@@ -45,13 +47,39 @@ struct generated_frame {
     const struct interpreted_frame *noted; // What the runtime's step added for it, or NULL.
 };
 
+// A native frame, as an interpreter is shown it.
+struct seen_frame {
+    enum {
+        SEEN_ELSEWHERE,
+        SEEN_IN_MODULE, // The interpreter's, at `address`.
+        SEEN_GENERATED, // In code that jit/ has claimed.
+        SEEN_AS_LOOP,   // The same, and it goes on as the interpreter's `dispatch` says.
+    } where;
+    uint64_t address;
+};
+
+// What a native frame does with an interpreter's frames.
+enum loop_role {
+    LOOP_NONE,
+    LOOP_ANCHORED, // It runs a group that has its address.
+    LOOP_COUNTED,  // It runs one with ANCHOR_COUNTED.
+    LOOP_INNER,    // It runs the group of the nearest frame above that has one, for that frame.
+};
+
+// In an interpreted frame's `check`: generated code is running it, which leaves its position stale.
+#define POSITION_IS_STALE 1
+
 // All but `name` and `open` may be left out. Addresses are those of the ELF file.
 struct runtime_ops {
     const char *name;        // As a case lists it.
+    uint16_t kind;           // Its RUNTIME_*.
+    const char *title;       // As people call it.
+    const char *marker;      // A symbol that its module exports.
     const char *suffix;      // That of its source files.
     enum program program;    // Runs after a native walk that has met the module.
     bool has_changing_names; // `function` depends on the process and the time, not just the module.
     bool is_only_for_frames; // It is not sought for a stack that is to have only native frames.
+    bool has_frames_outside_loops; // As an interpreter may, while it compiles.
 
     // Returns a zeroed runtime from the heap, or NULL if the module is not of this kind. It is
     // asked about every module that a stack touches, so it has to say no quickly. It may send the
@@ -71,6 +99,15 @@ struct runtime_ops {
     // Supplies rows: a provider from the heap that comes before the module's other unwind data, or
     // NULL if the module is not of this kind. All processes that map the module share its table.
     struct provider *(*rows)(struct module *module);
+
+    // False if walks need not run its program after all.
+    bool (*needs_program)(struct runtime *runtime);
+
+    // Where its code keeps state in registers, for struct pinned.
+    struct range (*pinning)(const struct runtime *runtime);
+
+    // How the code that it generates goes on; NULL if that is not known. It needs a `marker`.
+    const struct dispatch *(*dispatch)(struct runtime *runtime);
 
     // Fills in the zeroed entry of the `runtimes` map for one of its mappings. False if the
     // process is not ready for that; it will be asked again.
@@ -93,17 +130,19 @@ struct runtime_ops {
     // its caller was interrupted.
     bool (*is_injected)(struct runtime *runtime, uint64_t address);
 
-    // An interpreter has both of these. The first gives END_NONE and a place, or else a runtime
-    // error. The place lasts until the next call, and its strings for a stack's worth of calls. The
-    // second says whether an address is known to be in the function that runs frames, so that
-    // frames which the unwinder has missed are noticed.
+    // Gives END_NONE and the place of a frame of its own, or else a runtime error. The place lasts
+    // until the next call, and its strings for a stack's worth of calls.
     enum end (*interpret)(struct runtime *runtime, const struct interpreted_frame *frame,
                           const struct source_place **out);
-    bool (*is_loop)(const struct runtime *runtime, uint64_t address);
+
+    // An interpreter has both of these. The first takes the description of a frame for which
+    // `interpret` has given runtime_pending. The second is told of a frame and of its caller.
+    enum end (*learn)(struct runtime *runtime, uint64_t id, struct reader description);
+    enum loop_role (*role)(const struct runtime *runtime, struct seen_frame frame,
+                           struct seen_frame caller);
 
     // Appends the frames that one of its generated code stands for, innermost first, or gives a
-    // runtime error. With none, the frame stays native. `interpret` names them, and `is_loop` is
-    // not needed.
+    // runtime error. With none, the frame stays native. `interpret` names them.
     enum end (*expand)(struct runtime *runtime, const struct generated_frame *frame,
                        struct interpreted_frames *out);
 
@@ -123,6 +162,17 @@ struct runtime *runtime_of(struct space *space, struct space_file *file, bool ru
 
 // The one runtime of a kind that belongs to no module. The kind's `open` is given NULL for it.
 struct runtime *runtime_of_process(struct space *space, const struct runtime_ops *kind);
+
+// The first of the space's modules' runtimes that has a `dispatch`, or NULL.
+struct runtime *runtime_that_dispatches(struct space *space);
+
+// Whether a module exports the marker of a kind.
+bool runtime_is_marked(const struct runtime_ops *kind, const struct module *module);
+
+// Tells the user that a runtime's frames are left out, and why. Frees the error, whose code is
+// ENOTSUP for a version or a build that is not known.
+void runtime_note_left_out(const struct runtime_ops *kind, struct space *space,
+                           const struct module *module, struct error *why);
 
 // The first runtime that claims the code at an address, or NULL if none does.
 struct runtime *runtime_claim(struct space *space, uint64_t address, struct claim *claim);

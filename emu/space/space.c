@@ -109,6 +109,7 @@ void space_free(struct space *space)
     free(space->files.items);
     free(space->root);
     free(space->perf_map_path);
+    free(space->unknown_runtime);
     free(space);
 }
 

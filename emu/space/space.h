@@ -20,6 +20,7 @@ struct space_options {
     const struct runtime_ops *const *runtimes;
     struct notifier notifier;
     bool trusts_cfi;   // Its modules' unwind data is taken as it is, with no corrections.
+    bool seeks_labels; // Walks are to find the labels that a runtime has put on a thread.
     bool is_recording; // Of its process's memory it has only the top of a stack, and never will
                        // have more.
 };
@@ -70,6 +71,7 @@ struct space {
     struct VECTOR_OF(struct space_file *) files; // By the index of the mapped file. See space_file.
     uint32_t last_serial;
     struct VECTOR_OF(struct runtime *) runtimes;
+    char *unknown_runtime; // The note about the first whose version or build is not known, or NULL.
 };
 
 // Takes over the snapshot, whose regions may go on changing.

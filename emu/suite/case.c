@@ -392,6 +392,24 @@ bool test_case_has_runtimes(const struct test_case *test_case)
     return test_case->runtimes.count > 0 || text_stacks_have_runtime_frames(&test_case->expected);
 }
 
+bool test_case_is_otels(const struct test_case *test_case)
+{
+    return !test_case->runtimes.count && !test_case->description && !test_case->checked_by &&
+           !test_case->made_with;
+}
+
+const char *test_case_implied_runtime(const struct test_case *test_case)
+{
+    vector_each(thread, &test_case->expected) {
+        vector_each(line, &thread->lines) {
+            const char *name = runtime_of_line(*line);
+            if (name)
+                return name;
+        }
+    }
+    return NULL;
+}
+
 static bool unwinds(const struct hello *adapter, const char *runtime)
 {
     return adapter ? hello_has_runtime(adapter, runtime) : runtime_named(runtime) != NULL;
@@ -415,7 +433,7 @@ static char *implied_unknown_runtime(const struct test_case *test_case, const st
     vector_each(thread, &test_case->expected) {
         vector_each(line, &thread->lines) {
             const char *name = runtime_of_line(*line);
-            if (name && unwinds(adapter, name))
+            if (name && unwinds(adapter, adapter ? name : otel_our_name(name)))
                 return NULL;
             if (!name && adapter && adapter->runtimes.count == 0 && line_is_runtime_frame(*line))
                 name = "one that is not named";
@@ -426,12 +444,28 @@ static char *implied_unknown_runtime(const struct test_case *test_case, const st
     return TAKE(found);
 }
 
+static char *otels_omission(const struct test_case *test_case)
+{
+    if (json_object_get(test_case->json, "interpreters"))
+        return copy_text("it sets options of otel's own, under \"interpreters\"");
+    vector_each(thread, &test_case->expected) {
+        vector_each(line, &thread->lines) {
+            if (otel_omission(*line))
+                return format("otel has left out %s", otel_omission(*line));
+        }
+    }
+    return NULL;
+}
+
 char *test_case_skip_reason(const struct test_case *test_case, const struct hello *adapter)
 {
     if (test_case->skip)
         return copy_text(test_case->skip);
     if (adapter && test_case->made_with && strcmp(test_case->made_with, adapter->name) == 0)
         return NULL;
+    char *omission = !adapter && test_case_is_otels(test_case) ? otels_omission(test_case) : NULL;
+    if (omission)
+        return omission;
     OWNED(heap)
     char *runtime = test_case->runtimes.count ? listed_unknown_runtime(test_case, adapter)
                                               : implied_unknown_runtime(test_case, adapter);

@@ -67,6 +67,12 @@ void test_case_expect(struct test_case *test_case, const struct stack *stack);
 // Whether it expects runtime frames. If not, it is replayed with native frames only.
 bool test_case_has_runtimes(const struct test_case *test_case);
 
+// Whether it has none of the keys by which corewind says what a case is.
+bool test_case_is_otels(const struct test_case *test_case);
+
+// The runtime that its source files first suggest, or NULL.
+const char *test_case_implied_runtime(const struct test_case *test_case);
+
 // Why the case is not to be run, or NULL: it says so, or it is of a runtime that the unwinder does
 // not know. `adapter` is NULL for our own. The caller frees the reason.
 char *test_case_skip_reason(const struct test_case *test_case, const struct hello *adapter);

@@ -5,15 +5,31 @@
 #define CONTEXT_LINES 2
 #define MAX_CHANGED_LINES 12
 
+static void diff_cleanup(struct diff *diff)
+{
+    vector_each(line, &diff->lines) {
+        free(line->text);
+        free(line->name);
+    }
+    free(diff->lines.items);
+}
+
+void diffs_drop(struct diffs *diffs, uint32_t lwp)
+{
+    size_t kept = 0;
+    vector_each(diff, diffs) {
+        if (diff->lwp == lwp)
+            diff_cleanup(diff);
+        else
+            diffs->items[kept++] = *diff;
+    }
+    diffs->count = kept;
+}
+
 void diffs_cleanup(struct diffs *diffs)
 {
-    vector_each(diff, diffs) {
-        vector_each(line, &diff->lines) {
-            free(line->text);
-            free(line->name);
-        }
-        free(diff->lines.items);
-    }
+    vector_each(diff, diffs)
+        diff_cleanup(diff);
     free(diffs->items);
     *diffs = (struct diffs){0};
 }

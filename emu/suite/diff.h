@@ -32,6 +32,9 @@ struct diffs VECTOR_OF(struct diff);
 
 void diffs_cleanup(struct diffs *diffs);
 
+// Removes those of a thread.
+void diffs_drop(struct diffs *diffs, uint32_t lwp);
+
 // The worst of them; STEP_RIGHT if there are none.
 enum judgement judge_diffs(const struct diffs *diffs);
 

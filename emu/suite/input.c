@@ -75,10 +75,14 @@ static struct error *open_case_module(void *context, const char *path, struct so
     return *out ? NULL : open_blob(input, &module->ref, module->path, out);
 }
 
+// Of two with one path, the first counts; to otel, the last.
 static void index_modules(struct input *input)
 {
+    const size_t count = input->test_case->modules.count;
+    const bool is_otels = test_case_is_otels(input->test_case);
     input->places.value_size = sizeof(size_t);
-    for (size_t i = input->test_case->modules.count; i-- > 0;) {
+    for (size_t turn = 0; turn < count; turn++) {
+        const size_t i = is_otels ? turn : count - 1 - turn;
         const char *path = input->test_case->modules.items[i].path;
         *(size_t *)hash_map_insert(&input->places, path, strlen(path)) = i;
     }

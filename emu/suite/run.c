@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "adapter/walker.h"
+#include "suite/otel.h"
 #include "suite/typos.h"
 
 static struct error *replay_case(struct run *run, struct engine_choice engine,
@@ -94,6 +95,20 @@ static bool has_escaped_faults(const struct run *run)
     return run->has_unread_faults;
 }
 
+// Drops the differences that are only in how otel spells a stack.
+static void allow_for_otel(struct run *run)
+{
+    const struct test_case *test_case = run->input->test_case;
+    const char *runtime = test_case_implied_runtime(test_case);
+    OWNED(heap)
+    const struct text_stack **matches = text_stacks_match(&test_case->expected, &run->actual);
+    for (size_t i = 0; i < run->actual.count; i++) {
+        const struct text_stack *thread = &run->actual.items[i];
+        if (matches[i] && otel_agrees(runtime, &matches[i]->lines, &thread->lines))
+            diffs_drop(&run->diffs, thread->lwp);
+    }
+}
+
 static struct error *try_case(const char *path, const struct run_options *options, struct run *run)
 {
     OWNED(test_case) struct test_case *test_case = NULL;
@@ -120,6 +135,14 @@ static struct error *try_case(const char *path, const struct run_options *option
     struct space *space = run->input->space;
     diff_text_stacks(&run->input->test_case->expected, &run->actual, &run->stacks, space,
                      &run->diffs);
+    if (!hello && test_case_is_otels(run->input->test_case) &&
+        input_has_runtime_frames(run->input)) {
+        if (space->unknown_runtime) {
+            skip(run, copy_text(space->unknown_runtime));
+            return NULL;
+        }
+        allow_for_otel(run);
+    }
     if (hello && has_escaped_faults(run)) {
         skip(run, format("it expects a read to fail that %s does not ask for", hello->name));
         return NULL;

@@ -47,7 +47,7 @@ static struct error *select_reads(struct selection *selection, const struct obse
 {
     vector_each(seen, walk) {
         if (seen->type == RECORD_READ && seen->read.succeeded)
-            ranges_add(&selection->used, seen->read.address, seen->read.address + WORD);
+            ranges_add(&selection->used, seen->read.address, seen->read.address + seen->read.size);
         if (seen->type != RECORD_RULE)
             continue;
         const struct frame *frame = &seen->frame;

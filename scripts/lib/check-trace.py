@@ -1,4 +1,4 @@
-"""usage: check-trace.py java|javascript UNWIND.json OUTPUT
+"""usage: check-trace.py java|javascript|perl|php|ruby UNWIND.json OUTPUT
 
 Checks the output of `corewind unwind --json` against the stacks that a program's runtime gave it.
 The program prints each as "stack" and its frames from the root, with tabs between, and then calls
@@ -16,6 +16,9 @@ import sys
 FORMS = {
     "java": (r"\S+ (\S+)\(.*\)\+\d+ in .*:(\d+)", r"\1:\2"),
     "javascript": (r"(.*)\+\d+ in (.+?):([1-9]\d*)(:\d+)?", r"\1 \2:\3\4"),
+    "perl": (r"(.*)\+0 in (.*)", r"\1 \2"),
+    "php": (r"(.*)\+\d+ in (.*)", r"\1 \2"),
+    "ruby": (r"(.*)\+0 in (.*)", r"\1 \2"),
 }
 
 
@@ -23,6 +26,18 @@ def own_frames(language: str, frames: list[str]) -> list[str]:
     pattern, template = FORMS[language]
     matches = (re.fullmatch(pattern, frame) for frame in reversed(frames))
     return [match.expand(template) for match in matches if match]
+
+
+def as_ruby_tells(stack: list[str], has_classes: bool) -> list[str]:
+    """Ruby gives a method in C its caller's place, and has no classes before 3.4. Whether one in its
+    own Ruby has a place of its own depends on the version, so none is compared."""
+    told = []
+    place = ":0"
+    for frame in stack:
+        label, own_place = frame.rsplit(" ", 1)
+        place = place if own_place.startswith(("<cfunc>", "<internal:")) else own_place
+        told.append(f"{label if has_classes else re.sub(r'[^ <]+[#.]', '', label)} {place}")
+    return told
 
 
 def main() -> bool:
@@ -33,6 +48,10 @@ def main() -> bool:
     lines = [f"thread {t['lwp']} ends in {t['end']}" for t in threads if t["end"] != "complete"]
     lines += [] if traces else ["the program printed no stack"]
     stacks = [own_frames(sys.argv[1], thread["frames"]) for thread in threads]
+    if sys.argv[1] == "ruby":
+        has_classes = any("#" in frame for trace in traces for frame in trace)
+        stacks = [as_ruby_tells(stack, has_classes) for stack in stacks]
+        traces = [as_ruby_tells(trace, True) for trace in traces]
     for trace in traces:
         nearest = max(stacks, key=lambda stack: len(os.path.commonprefix([stack, trace])))
         lines += difflib.unified_diff(trace, nearest[: len(trace)], "runtime", "corewind", lineterm="")

@@ -42,6 +42,16 @@ debian_copy() {
     done
 }
 
+# debian_source PACKAGE DIRECTORY: unpacks the source of the machine's own release there.
+debian_source() {
+    local download=$DEBIAN_CACHE/source/download
+    _debian_locked _debian_update "source/$(dpkg --print-architecture)" >&2
+    rm -rf "$download" && mkdir -p "$download"
+    (cd "$download" && _debian_apt "source/$(dpkg --print-architecture)" source --download-only "$1") >&2 ||
+        die "cannot download the source of $1 from this machine's apt sources"
+    mkdir -p "$2" && tar -xf "$download/$1"_*.orig.tar.xz --strip-components=1 -C "$2"
+}
+
 # debian_kernel ARCH [METAPACKAGE]: prints the directory of the kernel that the metapackage stands
 # for. The default is the cloud kernel, the smallest one that has virtio.
 debian_kernel() {
@@ -116,14 +126,16 @@ Dir::State::status "$2/status";
 CONFIG
 }
 
-# _debian_use_release RELEASE STATE: puts that release in place of all the machine's sources.
+# _debian_use_release RELEASE STATE: puts that release in place of all the machine's sources. RELEASE
+# may be `source`, for the source packages of the machine's own.
 _debian_use_release() {
-    local keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror
+    local keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror type=deb release=$1
+    [[ $1 != source ]] || type=deb-src release=$(_debian_own_release)
     # shellcheck disable=SC2016 # apt expands it.
     read -r mirror < <(apt-get indextargets --no-release-info --format '$(REPO_URI)' \
         "Release: $(_debian_own_release)" 'Component: main') ||
         die "this machine's apt sources name no Debian mirror to fetch $1 from"
-    echo "deb [signed-by=$keyring] $mirror $1 main" >"$2/sources.list"
+    echo "$type [signed-by=$keyring] $mirror $release main" >"$2/sources.list"
     mkdir -p "$2/sources.list.d"
     cat >>"$2/config" <<CONFIG
 Dir::Etc::SourceList "$2/sources.list";

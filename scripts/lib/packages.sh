@@ -14,6 +14,7 @@ test_packages=(
     g++ gdb gdb-multiarch elfutils binutils jq zstd python3 nodejs default-jdk-headless procps qemu-user lld mold musl-tools
     libarchive-tools libxml2-utils curl openssl time xz-utils git groff-base dpkg-dev file bzip2
     libpython3-dev golang-go libboost-context-dev fp-compiler rustc ruby php-cli libc++1
+    php-opcache perl python3-gevent tcl
     llvm dwz debuginfod iproute2 libc6-dbg
 )
 # Another BPF compiler, a look at what is loaded, a browser, and two profilers. Not every release has

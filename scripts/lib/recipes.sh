@@ -39,7 +39,7 @@ recipe_path() {
 # recipe_language CASE: prints it as check-trace.py takes it, or fails if that checks no such case.
 recipe_language() {
     case ${RECIPE[$1.toolchain]} in
-    java) echo java ;;
+    java | ruby | php | perl) echo "${RECIPE[$1.toolchain]}" ;;
     node) echo javascript ;;
     *) return 1 ;;
     esac

@@ -14,6 +14,7 @@ toolchain_python() {
     library=$(find "$from/lib/" -maxdepth 2 -type f -name 'libpython3.*.so.1.0')
     version=$(basename "$library" .so.1.0)
     version=${version#lib}
+    [[ $5 == debian ]] || version=python$5
 
     mkdir -p "$tree$prefix/"{bin,"lib/$version/lib-dynload"}
     cp -r "$from/lib/$version/"{encodings,abc.py,codecs.py,io.py,os.py} "$tree$prefix/lib/$version" ||

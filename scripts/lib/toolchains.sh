@@ -12,8 +12,8 @@ source "${BASH_SOURCE[0]%/*}/debian.sh"
 source "${BASH_SOURCE[0]%/*}/toolchain-python.sh"
 # shellcheck source=scripts/lib/toolchain-java.sh
 source "${BASH_SOURCE[0]%/*}/toolchain-java.sh"
-# shellcheck source=scripts/lib/toolchain-node.sh
-source "${BASH_SOURCE[0]%/*}/toolchain-node.sh"
+# shellcheck source=scripts/lib/toolchain-scripts.sh
+source "${BASH_SOURCE[0]%/*}/toolchain-scripts.sh"
 # shellcheck source=scripts/lib/go.sh
 source "${BASH_SOURCE[0]%/*}/go.sh"
 

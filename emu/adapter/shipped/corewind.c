@@ -55,7 +55,8 @@ static struct error *unwind(struct served *served, const struct thread *thread, 
 {
     struct own *own = (struct own *)served;
     const struct start_state start = thread_start(served->space->snapshot, thread);
-    TRY(replay_from(own->replayers[served->space->arch->id], own->loader, &start, &own->stack));
+    TRY(replay_from(own->replayers[served->space->arch->id], own->loader, &start, NULL,
+                    &own->stack));
     answer_add_stack(out, &own->stack);
     answer_end(out, end_name(own->stack.end));
     return NULL;

@@ -44,36 +44,16 @@ static void list_function(struct code *code, const struct go_function *function,
     }
 }
 
-// The instruction's first load or store, by the register that its address comes from. If it has
-// none, that is REGISTER_NONE.
-static struct operation access_of(const struct instruction *instruction, enum operation_kind kind)
-{
-    struct operation address = {.from = REGISTER_NONE};
-    for (size_t i = 0; i < instruction->operation_count; i++) {
-        struct operation operation = instruction->operations[i];
-        if (operation.kind == OPERATION_ADD && operation.to == REGISTER_TEMPORARY)
-            address = operation;
-        if (operation.kind != kind)
-            continue;
-        if (operation.from == REGISTER_TEMPORARY) {
-            operation.from = address.from;
-            operation.value += address.value;
-        }
-        return operation;
-    }
-    return (struct operation){.from = REGISTER_NONE};
-}
-
-// The last that systemstack reads of g.m is the goroutine to go back to. 0 if it is not found.
-static uint16_t find_curg_offset(const struct gopclntab *table, struct code *code)
+// The last that systemstack reads of g.m is the goroutine to go back to.
+uint16_t go_find_curg_offset(const struct gopclntab *table, struct code *code)
 {
     struct go_function systemstack;
     OWNED(vector) struct listing listing = {0};
     if (gopclntab_function_named(table, "runtime.systemstack", GO_ASSEMBLY, &systemstack))
         list_function(code, &systemstack, &listing);
     for (size_t i = listing.count; i-- > 1;) {
-        const struct operation m = access_of(&listing.items[i - 1], OPERATION_LOAD);
-        const struct operation field = access_of(&listing.items[i], OPERATION_LOAD);
+        const struct operation m = instruction_access(&listing.items[i - 1], OPERATION_LOAD);
+        const struct operation field = instruction_access(&listing.items[i], OPERATION_LOAD);
         if (m.from != REGISTER_NONE && m.value == GO_G_M && field.from == m.to)
             return field.value == (uint16_t)field.value ? (uint16_t)field.value : 0;
     }
@@ -84,7 +64,7 @@ static uint16_t find_curg_offset(const struct gopclntab *table, struct code *cod
 static int32_t find_link_offset(const struct go_arch *go, const struct listing *morestack)
 {
     vector_each(instruction, morestack) {
-        const struct operation store = access_of(instruction, OPERATION_STORE);
+        const struct operation store = instruction_access(instruction, OPERATION_STORE);
         if (store.from == go->g && store.other == go->morestack_link)
             return (int32_t)(store.value - GO_G_SCHED);
     }
@@ -199,7 +179,8 @@ static void learn_realigned(const struct switcher *switcher, size_t first, size_
 {
     const struct arch *arch = switcher->code->arch;
     for (size_t stored = first; stored <= last; stored++) {
-        const struct operation store = access_of(&switcher->listing.items[stored], OPERATION_STORE);
+        const struct operation store =
+            instruction_access(&switcher->listing.items[stored], OPERATION_STORE);
         if (store.from != arch->sp || store.value != slot || store.other >= arch->pc)
             continue;
         for (size_t i = first; i <= last; i++) {
@@ -218,7 +199,8 @@ static void learn_realigned(const struct switcher *switcher, size_t first, size_
 // The instructions that run on the other stack; the last of them moves back.
 static void learn_away(const struct switcher *switcher, size_t first, size_t last)
 {
-    const struct operation reload = access_of(&switcher->listing.items[last - 1], OPERATION_LOAD);
+    const struct operation reload =
+        instruction_access(&switcher->listing.items[last - 1], OPERATION_LOAD);
     if (reload.from == switcher->code->arch->sp) {
         learn_realigned(switcher, first, last, reload.value);
         return;
@@ -293,7 +275,7 @@ void go_learn(const struct gopclntab *table, const struct go_function *function,
     if (role == ROLE_IRREGULAR) {
         function_analyse(code, function->range.start, learn_irregular, &switcher);
     } else {
-        switcher.curg_offset = find_curg_offset(table, code);
+        switcher.curg_offset = go_find_curg_offset(table, code);
         list_function(code, function, &switcher.listing);
         if (role == ROLE_SYSTEM_CALLER || role == ROLE_CALLBACK)
             learn_excursions(&switcher);

@@ -10,3 +10,6 @@
 // Learns what it can of a function whose role is ROLE_IRREGULAR or later.
 void go_learn(const struct gopclntab *table, const struct go_function *function, enum go_role role,
               struct code *code, struct learned *learned);
+
+// Of the current goroutine in m; 0 if it is not found.
+uint16_t go_find_curg_offset(const struct gopclntab *table, struct code *code);

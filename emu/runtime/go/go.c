@@ -4,6 +4,7 @@
 #include "base/aging_map.h"
 #include "base/text.h"
 #include "runtime/go/inlined.h"
+#include "runtime/go/labels.h"
 #include "runtime/go/rules.h"
 #include "runtime/runtime.h"
 
@@ -17,6 +18,7 @@ struct go {
     struct strings owned_texts;
     bool has_sought_function_data;
     uint64_t function_data;
+    struct go_data data; // Only what is of labels.
 };
 
 static struct runtime *open_go(struct space *space, struct module *module)
@@ -24,16 +26,17 @@ static struct runtime *open_go(struct space *space, struct module *module)
     struct gopclntab table;
     if (!gopclntab_open(module, &table)) {
         if (module_is_go(module) && !module->file->source->kept.count)
-            notify(space->options.notifier,
-                   "%s: Go's frames are left out: its table is damaged, or of a version that is "
-                   "not known",
-                   module->path);
+            runtime_note_left_out(
+                &go_runtime, space, module,
+                error_coded(ENOTSUP, "its table is damaged, or of a version that is not known"));
         return NULL;
     }
     struct go *go = NEW(struct go);
     go->table = table;
     go->places = aging_map_of(sizeof(struct source_place), PLACES_A_GENERATION, NULL);
     go->texts.value_size = sizeof(char *);
+    if (space->options.seeks_labels)
+        go_find_labels(module, &table, &go->data);
     return &go->runtime;
 }
 
@@ -79,12 +82,28 @@ static bool load_go(struct runtime *runtime, uint64_t bias, struct runtime_data 
 {
     struct go_function function;
     struct reader code;
+    struct go_data found = {0};
     if (gopclntab_function_named(&((struct go *)runtime)->table, "runtime.systemstack", GO_ASSEMBLY,
                                  &function) &&
         !failed(elf_file_view(runtime->module->file, function.range.start,
                               function.range.end - function.range.start, &code)))
-        out->go = find_thread_local(code, bias);
+        found = find_thread_local(code, bias);
+    out->go = ((struct go *)runtime)->data;
+    out->go.g_offset = found.g_offset;
+    out->go.g_offset_address = found.g_offset_address;
     return true;
+}
+
+static bool has_labels(struct runtime *runtime)
+{
+    return ((struct go *)runtime)->data.g_labels;
+}
+
+static struct range all_code(const struct runtime *runtime)
+{
+    const struct gopclntab *table = &((const struct go *)runtime)->table;
+    return (struct range){gopclntab_start(table, 0),
+                          gopclntab_record(table, table->count - 1).range.end};
 }
 
 // The table spells out the shapes of a generic function's type arguments, at any length.
@@ -206,7 +225,12 @@ static void cleanup_go(struct runtime *runtime)
 
 const struct runtime_ops go_runtime = {
     .name = "go",
+    .kind = RUNTIME_GO,
+    .title = "Go",
     .suffix = ".go",
+    .program = PROGRAM_GO,
+    .needs_program = has_labels,
+    .pinning = all_code,
     .open = open_go,
     .rows = go_provider,
     .load = load_go,

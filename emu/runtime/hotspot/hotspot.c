@@ -85,10 +85,9 @@ static void learn_version(struct hotspot *hotspot, const struct space_file *libj
     const uint64_t flag = vm_find_flag(vm, "PreserveFramePointer");
     hotspot->keeps_frame_pointers = !flag || vm_read(vm, flag, 1);
     if (!options->is_recording)
-        notify(options->notifier,
-               "%s: Java's frames are left out: only Java 17, 21 and 25 are known; "
-               "others need -XX:+PreserveFramePointer and a perf map",
-               libjvm->module->path);
+        runtime_note_left_out(&hotspot_runtime, hotspot->runtime.space, libjvm->module,
+                              error_coded(ENOTSUP, "only Java 17, 21 and 25 are known; others need "
+                                                   "-XX:+PreserveFramePointer and a perf map"));
 }
 
 // The code of an unknown version is a stop, unless it keeps frame pointers. Then it is left to
@@ -161,6 +160,9 @@ static enum end interpret(struct runtime *runtime, const struct interpreted_fram
 // otel calls it "hotspot". Its cases are of other versions too, and spell stubs otherwise.
 const struct runtime_ops hotspot_runtime = {
     .name = "java",
+    .kind = RUNTIME_HOTSPOT,
+    .title = "Java",
+    .marker = "gHotSpotVMStructs",
     .has_changing_names = true,
     .open = open_hotspot,
     .claim = claim_code_cache,

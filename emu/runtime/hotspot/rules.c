@@ -200,7 +200,7 @@ static uint64_t find_entry_barrier(const struct query *query)
 static struct rule rule_in_routine(const struct query *query)
 {
     const struct generated_code code = {query->arch, query->maker->decoder, read_code,
-                                        query->vm->runtime};
+                                        .context = query->vm->runtime};
     const struct way_out way = find_way_out(&code, query->pc, query->is_exact);
     if (way.kind == WAY_RETURNS && way.is_sp_exact)
         return rule_of(query, &way);

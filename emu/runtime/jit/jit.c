@@ -82,11 +82,14 @@ static struct error *examine_site(struct runtime *runtime, const struct site_key
     bool is_jvm = false;
     space_each_file(file, runtime->space)
         is_jvm |= strcmp(file->label, "libjvm.so") == 0;
-    return site_examine(&((struct jit *)runtime)->sites, runtime, key,
-                        (struct site_hints){.keeps_frame_pointers = is_jvm}, out);
+    struct runtime *interpreter = runtime_that_dispatches(runtime->space);
+    const struct site_hints hints = {
+        is_jvm, .dispatch = interpreter ? interpreter->ops->dispatch(interpreter) : NULL};
+    return site_examine(&((struct jit *)runtime)->sites, runtime, key, hints, out);
 }
 
 const struct runtime_ops jit_runtime = {
+    .kind = RUNTIME_JIT,
     .name = "jit",
     .has_changing_names = true,
     .open = open_jit,

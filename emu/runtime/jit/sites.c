@@ -10,6 +10,7 @@ struct reading {
     struct space *space;
     struct ranges *used; // May be NULL.
     bool keeps_frame_pointers;
+    const struct dispatch *dispatch;
     bool lacks_code; // Some that was wanted has changed, or has gone with its process.
 
     // Each read of a live process is a system call, and a search makes one for each instruction.
@@ -142,6 +143,22 @@ static void use_return(const struct space *space, uint64_t address, const struct
     out->site.gives_exact_sp = way->is_sp_exact;
 }
 
+// Nothing but its jump says that the code is the interpreter's, so the unwinder checks what it can.
+// An option may also have given the code a larger frame, with a record in it.
+static void use_dispatch(const struct reading *reading, uint64_t address, const struct way_out *way,
+                         struct site_rules *out)
+{
+    const struct arch *arch = reading->space->arch;
+    const bool is_on_stack =
+        way->return_address.kind == VALUE_LOADED && way->return_address.base == arch->sp;
+    if (!has_prologue_near(reading, address))
+        out->chain_rule = out->rule;
+    out->rule = rule_of_way_out(arch, way);
+    out->site = (struct site){.top = is_on_stack ? (int32_t)way->return_address.offset : -1,
+                              .condition = SITE_IF_IN_LOOP,
+                              .gives_exact_sp = true};
+}
+
 static struct error *examine(struct site_examiner *examiner, const struct site_key *key,
                              struct reading *reading, struct site_rules *out)
 {
@@ -164,7 +181,12 @@ static struct error *examine(struct site_examiner *examiner, const struct site_k
     if (!examiner->decoder)
         TRY(decoder_new(arch, &examiner->decoder));
     const struct way_out way = find_way_out(
-        &(struct generated_code){arch, examiner->decoder, read_code, reading}, pc, key->is_exact);
+        &(struct generated_code){arch, examiner->decoder, read_code, reading, reading->dispatch},
+        pc, key->is_exact);
+    if (way.is_by_dispatch) {
+        use_dispatch(reading, pc, &way, out);
+        return NULL;
+    }
     if (way.kind < WAY_RECORD && reading->lacks_code && key->is_exact)
         return NULL; // The rest may be the prologue or the epilogue.
     if (way.kind < WAY_RECORD && (way.may_return_by_jump || (!has_prologue_near(reading, pc) &&
@@ -200,7 +222,7 @@ struct error *site_examine(struct site_examiner *examiner, struct runtime *runti
                            struct site_rules *out)
 {
     struct reading reading = {runtime->space, runtime->used,
-                              .keeps_frame_pointers = hints.keeps_frame_pointers};
+                              .keeps_frame_pointers = hints.keeps_frame_pointers, hints.dispatch};
     if (runtime->used)
         return examine(examiner, key, &reading, out);
     const uint64_t name[] = {key->address, key->is_exact, key->code, hints.stamp};

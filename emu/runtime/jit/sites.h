@@ -15,8 +15,9 @@ void site_examiner_cleanup(struct site_examiner *examiner);
 
 // What a runtime knows of the code beforehand.
 struct site_hints {
-    bool keeps_frame_pointers; // Code that shows nothing has a frame record.
-    uint32_t stamp;            // See struct site.
+    bool keeps_frame_pointers;       // Code that shows nothing has a frame record.
+    uint32_t stamp;                  // See struct site.
+    const struct dispatch *dispatch; // If an interpreter may have generated it.
 };
 
 // As `examine_site` of struct runtime_ops.

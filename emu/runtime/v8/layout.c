@@ -38,11 +38,6 @@ static const char *const frame_types[] = {
     "V8::WasmToJsFrame",
 };
 
-bool module_is_v8(const struct module *module)
-{
-    return module_export(module, "_ZN2v82V810GetVersionEv", &(struct range){0});
-}
-
 // An int that is 0 lies in .bss, which the file has no bytes for.
 static bool read_export(const struct module *module, const char *name, uint32_t *out)
 {

@@ -71,8 +71,6 @@ struct v8_layout {
     struct reader operand_counts; // An int for each opcode of a translation.
 };
 
-bool module_is_v8(const struct module *module);
-
 // Its own version, such as 1203 for 12.3; 0 if the module lacks that, as a trimmed one may.
 uint32_t v8_version(const struct module *module);
 

@@ -1,5 +1,5 @@
 // V8: claims the code that it generates, and the builtins that it embeds in its module. jit/ works
-// out their rules. The runtime of the process has the frames; that of the module has only a bias.
+// out their rules. The runtime of the process has the frames; that of the module only names.
 
 #include "runtime/jit/jit.h"
 #include "runtime/jit/sites.h"
@@ -15,7 +15,6 @@
 
 struct v8 {
     struct runtime runtime;
-    uint64_t bias;
     struct module *library; // The process's runtime shares it, once it has claimed anything.
     struct site_examiner sites;
     struct v8_frames frames;
@@ -46,7 +45,7 @@ static bool claim_builtins(const struct provider *provider, struct range gap, st
 static struct provider *builtins_provider(struct module *module)
 {
     static const struct provider_ops ops = {.claim_gap = claim_builtins};
-    if (!module_is_v8(module))
+    if (!runtime_is_marked(&v8_runtime, module))
         return NULL;
     struct v8_layout at;
     v8_layout_read(module, &at);
@@ -72,24 +71,20 @@ static struct v8 *adopt(struct space *space, struct module *module)
         return v8;
     v8_layout_read(module, &v8->frames.heap.at);
     if (!v8->frames.heap.at.node && v8_version(module))
-        notify(space->options.notifier,
-               "%s: JavaScript's frames are left out, but for compiled code, which only a perf map "
-               "names: only the V8 of node 18, 20, 22 and 24 is known",
-               module->path);
+        runtime_note_left_out(&v8_runtime, space, module,
+                              error_coded(ENOTSUP,
+                                          "only the V8 of node 18, 20, 22 and 24 is known; "
+                                          "a perf map can name compiled code"));
     return v8;
 }
 
 static struct runtime *open_v8(struct space *space, struct module *module)
 {
-    if (module && !module_is_v8(module))
+    if (module && !runtime_is_marked(&v8_runtime, module))
         return NULL;
     struct v8 *v8 = NEW(struct v8);
     v8->sites = site_examiner_new();
     v8_frames_init(&v8->frames, &v8->runtime);
-    space_each_file(file, space) {
-        if (module && file->module == module)
-            space_load_bias(space, file, &v8->bias);
-    }
     if (module)
         adopt(space, module);
     return &v8->runtime;
@@ -108,7 +103,7 @@ static struct runtime *claim_code(struct space *space, uint64_t address, struct 
     (void)address;
     space_each_file(file, space) {
         struct module *module = space_code_module(space, file);
-        if (module && module_is_v8(module)) {
+        if (runtime_is_marked(&v8_runtime, module)) {
             struct v8 *v8 = adopt(space, module);
             claim->rule = by_site(&v8->frames.heap.at);
             return &v8->runtime;
@@ -146,7 +141,8 @@ static struct error *examine_site(struct runtime *runtime, const struct site_key
     const bool is_found = heap->at.node && !is_builtin && v8_code_find(heap, key->address, &code);
     if (!is_found)
         code = (struct v8_code){0};
-    TRY(site_examine(&v8->sites, runtime, key, (struct site_hints){true, code.stamp}, out));
+    TRY(site_examine(&v8->sites, runtime, key, (struct site_hints){true, .stamp = code.stamp},
+                     out));
     if (code.tier == TIER_BASELINE)
         mend_baseline(runtime->space->arch, out);
     if (!heap->at.node || code.tier == TIER_REGEXP)
@@ -166,7 +162,7 @@ static struct error *examine_site(struct runtime *runtime, const struct site_key
 // V8 lists its builtins in a perf map too, which a stripped module has no symbols for.
 static const char *name_function(struct runtime *runtime, uint64_t address)
 {
-    return jit_name(runtime->space, address + ((const struct v8 *)runtime)->bias, runtime->module);
+    return jit_name(runtime->space, address + runtime->bias, runtime->module);
 }
 
 static void foresee(struct runtime *runtime, const struct interpreted_frame *frame)
@@ -190,6 +186,9 @@ static enum end interpret(struct runtime *runtime, const struct interpreted_fram
 // otel calls it "v8". Its cases are of other versions too.
 const struct runtime_ops v8_runtime = {
     .name = "javascript",
+    .kind = RUNTIME_V8,
+    .title = "JavaScript",
+    .marker = "_ZN2v82V810GetVersionEv",
     .has_changing_names = true,
     .open = open_v8,
     .claim = claim_code,

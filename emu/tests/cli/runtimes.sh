@@ -1,13 +1,13 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2154 # lib.sh sets $pid.
-# What the tests of Java and JavaScript share.
+# What the tests of language runtimes share.
 
 # on_each VERSIONS NAME...: defines a test for each version from each function, which takes it.
 on_each() {
     local version name
     for version in $1; do
         for name in "${@:2}"; do
-            eval "test_${name}_on_$version() { $name $version; }"
+            eval "test_${name}_on_${version//./_}() { $name $version; }"
         done
     done
 }
@@ -37,6 +37,45 @@ expect_a_trimmed_case() {
     ref=$(jq -r '."coredump-ref"' case.json)
     (($(stat -c %s "coredumps/store/$ref") < 300000)) || fail "the core is large"
     plain_blob "$ref" >core
+}
+
+# use_interpreter NAME debian|VERSION: sets $interpreter.
+use_interpreter() {
+    interpreter=/usr/bin/$1
+    [[ $2 == debian ]] || interpreter=$(find_interpreter "$1" "$2")/bin/$1 ||
+        skip "$1 $2 is not installed; see scripts/lib/interpreters.sh"
+    need "$interpreter"
+}
+
+# expect_trace LANGUAGE COMMAND...: it runs on.
+expect_trace() {
+    start "${@:2}"
+    run corewind unwind --json --pid "$pid"
+    expect_stderr ""
+    check_trace "$1"
+    expect_status 0
+}
+
+# expect_only_its_calls PROGRAM CALLS COMMAND...: profiles a program such as programs/busy.rb, which
+# has so many functions. Most samples of those are on their way in or out.
+expect_only_its_calls() {
+    need_kernel
+    corewind record --json -F 1999 -- "${@:3}" "$PROGRAMS/$1" 0.7 >profile.json 2>log
+    run python3 "$PROGRAMS/check-calls.py" "$PROGRAMS/$1" profile.json
+    expect_json "[.faults, .calls >= $2, .complete > 0.96]" '[{},true,true]'
+}
+
+# expect_unknown_version FILE FROM TO NOTE COMMAND...: FILE is copied here with the
+# bytes FROM changed to TO, both in hex. The command, which uses that copy, has only native frames.
+expect_unknown_version() {
+    python3 -c 'import sys; old, new = map(bytes.fromhex, sys.argv[2:])
+sys.stdout.buffer.write(open(sys.argv[1], "rb").read().replace(old, new))' "${@:1:3}" >"${1##*/}"
+    chmod +x "${1##*/}"
+    start "${@:5}"
+    run corewind unwind --json --pid "$pid"
+    expect_status 0
+    expect_json 'any(.threads[].frames[]; test(" in "))' false
+    expect_stderr "corewind: $PWD/${1##*/}: $4"
 }
 
 # Profiles of programs/Relay.java and relay.js, in which leg1 calls leg2, and so on up to leg5

@@ -25,7 +25,7 @@ stacks() {
 test_our_unwinder_passes_the_whole_corpus_through_the_protocol() {
     local count
     count=$(find "$CASES" -name '*.json' | wc -l)
-    ((count >= 210)) || fail "only $count cases"
+    ((count >= 222)) || fail "only $count cases"
     run corewind test --unwinder corewind "$CASES"
     expect_last_line "$count passed, 0 failed, 0 skipped"
 }

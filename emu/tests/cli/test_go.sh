@@ -54,6 +54,22 @@ test_frames_equal_the_traceback_of_the_newest_go() {
     expect_traceback ./parked 3
 }
 
+# Each goroutine spins in a function that is named after its label. Thirty labels fill several buckets.
+samples_have_their_goroutines_labels() {
+    need_kernel
+    build_go "$1" labelled "$PROGRAMS/go_labels" -strip
+    run corewind record --json -F 999 -- ./labelled
+    expect_json '[.samples[] | [first(.names[] | strings | select(startswith("main.spin"))), .labels] | select(length == 2) |
+        .[1] |= if length > 2 then [length, .key29] else . end] | unique' \
+        '[["main.spinBare",null],["main.spinMany",[30,"value29"]],["main.spinOne",{"trace":"größe\\x00\"1"}],["main.spinTwo",{"span":"2","trace":"größe\\x00\"1"}]]'
+    corewind record --format pprof -F 999 -o labelled.pprof -- ./labelled 2>log
+    run go tool pprof -tags labelled.pprof
+    expect_in "$STDOUT" "span:" "key29:" value29
+}
+
+test_samples_of_debians_go_have_their_labels() { samples_have_their_goroutines_labels debian; }
+test_samples_of_the_newest_go_have_their_labels() { samples_have_their_goroutines_labels conda; }
+
 # lld leaves the table's pointers 0 until they are relocated, and no section has its name.
 test_the_table_is_found_in_a_stripped_program_from_another_linker() {
     need ld.lld

@@ -85,22 +85,13 @@ test_damaged_gnu_debugdata_gets_a_note() {
     expect_stderr "corewind: /proc/$pid/root$PWD/chain: .gnu_debugdata: the compressed data is damaged"
 }
 
-test_each_runtime_that_is_not_unwound_gets_one_note() {
-    need perl ruby php
-    local runtime
-    local -A commands=(
-        [Perl]='perl -e $|=1;print"ready\n";sleep'
-        [Ruby]='ruby -e puts"ready";STDOUT.flush;sleep'
-        [PHP]='php -r echo"ready\n";sleep(99);'
-    )
-    for runtime in "${!commands[@]}"; do
-        # shellcheck disable=SC2086 # They are words.
-        start ${commands[$runtime]}
-        run corewind unwind --pid "$pid"
-        expect_status 0
-        expect_equal 1 "$(wc -l <"$STDERR")"
-        expect_in "$STDERR" "$runtime's frames are left out"
-    done
+test_a_runtime_that_is_not_unwound_gets_one_note() {
+    need tclsh
+    start tclsh <(echo 'puts ready; flush stdout; after 999999')
+    run corewind unwind --pid "$pid"
+    expect_status 0
+    expect_equal 1 "$(wc -l <"$STDERR")"
+    expect_in "$STDERR" "Tcl's frames are left out"
 }
 
 test_a_stripped_program_has_the_names_that_it_exports() {

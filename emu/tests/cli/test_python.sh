@@ -4,18 +4,21 @@
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 # shellcheck source=scripts/lib/python.sh
 source "$ROOT/scripts/lib/python.sh"
+# shellcheck source=emu/tests/cli/runtimes.sh
+source "$ROOT/emu/tests/cli/runtimes.sh"
 
 readonly DEBIAN=/usr/bin/python3 TRACEBACKS=$ROOT/coredumps/programs/tracebacks.py
+readonly FREE_THREADED=${FREE_THREADED:-${FREE_THREADED_PYTHONS[-1]}}
 readonly CASE=$ROOT/testdata/amd64/python-3.13.json
 
-# use_python debian|VERSION: sets $prefix, $python, and $version to its X.Y.
+# use_python debian|VERSION: sets $prefix, $python, and $version to its X.Y or X.Yt.
 use_python() {
     prefix=/usr
     [[ $1 == debian ]] || prefix=$(find_python "$1") ||
         skip "CPython $1 is not installed; see scripts/lib/python.sh"
     python=$prefix/bin/python3
     need "$python"
-    version=$("$python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+    version=$("$python" -c 'import sys; print("%d.%d" % sys.version_info[:2] + sys.abiflags)')
 }
 
 # expect_tracebacks COMMAND...: it runs a script.
@@ -30,23 +33,20 @@ expect_tracebacks() {
     finish "$pid"
 }
 
-# expect_tracebacks_of debian|VERSION: as an executable, and as a library in another program.
-expect_tracebacks_of() {
+# As an executable, and as a library in another program.
+frames_equal_the_traceback() {
     local library
     use_python "$1"
     expect_tracebacks "$python"
     library=$(find "$prefix/lib" -maxdepth 2 -name "libpython$version.so.1.0" -print -quit)
+    [[ $library || $1 != 3.15 ]] || return 0 # conda-forge has that in a package of its own.
     [[ $library ]] || skip "libpython$version is not installed"
     mkdir bin && ln -s "$prefix/lib" lib
     build bin/host "$ROOT/coredumps/programs/python-host.c" "$library" "-Wl,-rpath,${library%/*}"
     expect_tracebacks bin/host
 }
 
-test_frames_equal_the_traceback_of_debians_python() { expect_tracebacks_of debian; }
-test_frames_equal_the_traceback_of_3_10() { expect_tracebacks_of 3.10; }
-test_frames_equal_the_traceback_of_3_11() { expect_tracebacks_of 3.11; }
-test_frames_equal_the_traceback_of_3_12() { expect_tracebacks_of 3.12; }
-test_frames_equal_the_traceback_of_3_13() { expect_tracebacks_of 3.13; }
+on_each "debian ${PYTHON_VERSIONS[*]} $FREE_THREADED" frames_equal_the_traceback
 
 test_the_offsets_are_those_of_each_versions_headers() {
     local directories=() each
@@ -104,6 +104,16 @@ test_an_unknown_version_gives_the_native_stack_and_one_note() {
     expect_stderr "corewind: $PWD/python: CPython's frames are left out: version 3.99 is not known"
 }
 
+test_a_case_of_otels_is_skipped_with_that_note() {
+    make_unknown_version
+    start env PYTHONHOME=/usr ./python -Sc 'import time; print("ready", flush=True); time.sleep(999)'
+    mkdir -p coredumps/store
+    corewind new --no-trim --pid "$pid" -o case.json --store coredumps/store 2>log
+    edit_json case.json 'del(."checked-by") | .threads[0].frames[:0] = ["<module>+0 in a.py:1"]'
+    run corewind test case.json
+    expect_in "$STDOUT" "version 3.99 is not known" "0 passed, 0 failed, 1 skipped"
+}
+
 test_record_gives_that_note_once() {
     need_kernel
     make_unknown_version
@@ -120,6 +130,74 @@ sub.run_string(sub.create(), "import time; print(\"ready\", flush=True); time.sl
     run corewind unwind --json --pid "$pid"
     expect_status 1
     expect_native_stack runtime_corrupt
+}
+
+# In 3.11 a frame object has its frame at 24, which has the one before it at 48.
+test_a_list_that_is_cut_after_a_generator_that_passes_a_throw_on_is_an_error() {
+    use_python 3.11
+    start "$python" -Ic 'import ctypes, sys, time
+def inner():
+    try: yield
+    except KeyError:
+        frame = ctypes.c_void_p.from_address(id(sys._getframe(1)) + 24).value
+        ctypes.c_void_p.from_address(frame + 48).value = None
+        print("ready", flush=True); time.sleep(999)
+def outer(): yield from inner()
+running = outer(); next(running); running.throw(KeyError())'
+    run corewind unwind --json --pid "$pid"
+    expect_native_stack runtime_corrupt
+}
+
+test_the_only_loop_of_a_subinterpreter_does_not_go_unnoticed() {
+    use_python debian
+    need_kernel
+    run corewind record --json -F 999 -- "$python" -Ic 'import _xxsubinterpreters as sub
+sub.run_string(sub.create(), "n = 0\nwhile n < 3000000: n += 1")'
+    expect_json '[.samples[] | select(any(.names[]; . == "PyRun_StringFlags" or . == "PyRun_String")) |
+        select([.names[] | select(. == "_PyEval_EvalFrameDefault")] | length == 2) |
+        select(.names[0] == "_PyEval_EvalFrameDefault") | .end] | [length > 20, any(. == "complete")]' \
+        '[true,false]'
+}
+
+# Each greenlet starts deeper in the thread's stack than the one that first switches to it.
+a_greenlets_stack_ends_with_its_own_first_frame() {
+    use_python "$1"
+    start "$python" -Ic 'import greenlet, time
+def inner(): print("ready", flush=True); time.sleep(999)
+def task(): main.switch(); sorted([1], key=lambda _: inner())
+def starter(depth): sorted([1], key=lambda _: starter(depth - 1)) if depth else late.switch()
+main, late = greenlet.getcurrent(), greenlet.greenlet(task)
+starter(3); late.switch()'
+    run corewind unwind --json --pid "$pid"
+    expect_json '.threads[0] | [.end, (.frames[-1] | test("^_greenlet")), [.frames[] | select(test(" in ")) | sub("\\+.* in <string>"; "")]]' \
+        '["complete",true,["inner:2","task.<locals>.<lambda>:3","task:3"]]'
+}
+
+on_each "debian 3.14" a_greenlets_stack_ends_with_its_own_first_frame
+
+test_no_sample_of_greenlets_has_the_frames_of_two() {
+    use_python debian
+    need_kernel
+    corewind record --json -F 1999 -- "$python" "$PROGRAMS/greenlets.py" 0.7 >profile.json 2>log
+    run python3 "$PROGRAMS/check-calls.py" "$PROGRAMS/greenlets.py" profile.json
+    expect_json '[.faults, .calls, .complete > 0.7]' '[{},7,true]'
+}
+
+test_a_line_far_into_a_long_function_is_found() {
+    use_python debian
+    start "$python" -ISc 'import time
+exec(compile("n = 0\n" + "n += 1\n" * 9000 + "print(\"ready\", flush=True); time.sleep(999)", "long", "exec"))'
+    run corewind unwind --pid "$pid"
+    expect_in "$STDOUT" "<module>+9001 in long:9002"
+}
+
+test_code_that_runs_once_is_named() {
+    use_python debian
+    need_kernel
+    run corewind record --json -F 1999 -- "$python" -ISc 'for n in range(600):
+    exec(compile("for _ in range(20000): pass", f"once{n}", "exec"))'
+    expect_json '.samples | .[map(any(.frames[]; test(" in once"))) | index(true):] |
+        [length > 200, (map(select(.end != "complete")) | length) <= length / 100]' '[true,true]'
 }
 
 test_more_frames_than_fit_give_the_native_stack_and_truncated() {
@@ -194,7 +272,7 @@ record_python() {
 
 test_99_in_100_samples_of_a_busy_program_are_complete() {
     local each
-    for each in debian 3.10 3.12 3.13; do
+    for each in debian 3.10 3.12 3.15; do
         use_python "$each"
         record_python library.py 1.2
         # Until the imports are done, each new library starts out with no table.
@@ -206,7 +284,7 @@ test_99_in_100_samples_of_a_busy_program_are_complete() {
 
 test_no_sample_has_a_call_that_the_program_does_not_make() {
     local each
-    for each in debian 3.10 3.12 3.13; do
+    for each in debian 3.10 3.12 3.15 $FREE_THREADED; do
         use_python "$each"
         record_python busy.py 0.7
         # shellcheck disable=SC2016 # It is jq's variable.

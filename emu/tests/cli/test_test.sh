@@ -109,9 +109,7 @@ run_changed() {
 # The frames are spelled as in otel's cases.
 test_a_case_with_frames_of_a_runtime_that_only_otel_unwinds_is_skipped() {
     local frame
-    for frame in 'void Main.run()+3 in Main.java:12' 'Range#each+0 in <cfunc>:0' \
-        'Module._compile+46 in node:internal/modules/cjs/loader:1254:13' 'fib+1 in /a.mjs:2:9' \
-        'main::fib+0 in a.pl:21' '<top-level>+33 in /prime.php:34' 'foo.bar+11 in hello.dll:0'; do
+    for frame in 'foo.bar+11 in hello.dll:0' 'lists:map/2+0 in lists.erl:3' 'f+1 in a.lua:2'; do
         # shellcheck disable=SC2016 # It is jq's variable.
         run_changed --arg frame "$frame" '.threads[0].frames[:0] = ["stub+0 in :0", $frame]'
         expect_status 0
@@ -122,7 +120,7 @@ test_a_case_with_frames_of_a_runtime_that_only_otel_unwinds_is_skipped() {
 
 test_a_case_that_lists_a_runtime_that_only_otel_unwinds_is_skipped() {
     local name
-    for name in hotspot v8 ruby php perl dotnet beam luajit; do
+    for name in hotspot v8 dotnet beam luajit; do
         run_changed ".runtimes = [\"python\", \"$name\"]"
         expect_last_line "0 passed, 0 failed, 1 skipped"
     done
@@ -132,7 +130,7 @@ test_expected_runtime_frames_that_are_absent_fail_the_case() {
     local frames
     for frames in '"f+1 in a.py:2"' '"main.f+0 in a.go:2"' '"<module>+0 in <string>:1"' \
         '"f+1 in /bin/script:2"' '"f+0 in :0"' '"f+1 in a.pyy:2"' \
-        '"render+1 in template.js:2", "f+1 in a.py:2"'; do
+        '"f+0 in a.rb:2"' '"void Main.run()+3 in Main.java:12"' '"render+1 in template.js:2", "f+1 in a.py:2"'; do
         run_changed ".threads[0].frames[:0] = [$frames]"
         expect_status 1
     done
@@ -145,6 +143,32 @@ test_python_frames_are_compared_though_no_file_has_a_suffix() {
     run corewind test --json --store "$ROOT/coredumps/store" case.json
     expect_status 1
     expect_json '[.cases[].differences[].actual[] | test(" in ")] | any' true
+}
+
+# run_as_otels CASE FILTER: without our own keys.
+run_as_otels() {
+    jq "del(.runtimes, .description, .\"checked-by\") | $2" "$ROOT/testdata/amd64/$1.json" >case.json
+    run corewind test --store "$ROOT/coredumps/store" case.json
+}
+
+test_a_case_of_otels_is_held_to_its_conventions() {
+    local shim='"<interpreter trampoline>+0 in <shim>:1"'
+    run_as_otels python-3.12 ".threads[].frames |= map(., (select(startswith(\"run+\")) | $shim))"
+    expect_last_line "1 passed, 0 failed, 0 skipped"
+    run_as_otels ruby '.threads[].frames |= map(select(startswith("?") | not) | sub("^(block.* in )?[A-Z][^ ]*[#.]"; ""))'
+    expect_last_line "1 passed, 0 failed, 0 skipped"
+    run_as_otels perl '.threads[].frames |= map(select(startswith("(eval)") | not))'
+    expect_last_line "1 passed, 0 failed, 0 skipped"
+    run_as_otels perl '.threads[].frames |= map(sub("tying"; "other"))'
+    expect_last_line "0 passed, 1 failed, 0 skipped"
+}
+
+test_a_case_of_otels_that_leaves_frames_out_is_skipped() {
+    run_as_otels ruby '.threads[0].frames += ["(garbage collection)+0 in <gc>:0"]'
+    expect_in "$STDOUT" "otel has left out Ruby's frames during a garbage collection"
+    run_as_otels ruby '.interpreters = {}'
+    expect_in "$STDOUT" '"interpreters"'
+    expect_last_line "0 passed, 0 failed, 1 skipped"
 }
 
 test_an_unknown_runtime_is_an_error() {

@@ -106,7 +106,7 @@ test_a_skipped_case_is_refused() {
 }
 
 test_a_case_of_a_runtime_that_is_not_unwound_is_refused() {
-    expect_refusal '.runtimes = ["ruby"]' ruby
+    expect_refusal '.runtimes = ["dotnet"]' dotnet
 }
 
 test_a_case_whose_runtime_frames_are_not_found_is_refused() {

@@ -1,43 +1,23 @@
-// A code object for each version of CPython, HotSpot's blobs, a perf map, and the loader's lists.
+// Damage for each interpreter, HotSpot's blobs, a perf map, and the loader's lists.
 
-#include "runtime/python/versions.h"
 #include "tests/fuzz/hotspot_image.h"
 #include "tests/fuzz/seeds.h"
 #include "tests/support/scene.h"
-
-// Where the other objects are. One type stands for all.
-enum {
-    TYPE = 0x100,
-    NAME = 0x200,
-    LINES = 0x280,
-    HEAP_SIZE = 0x2c0,
-};
 
 static void put(uint8_t *heap, size_t offset, uint64_t word)
 {
     memcpy(heap + offset, &word, sizeof word);
 }
 
-static void add_code_object(const struct python_version *version)
+// Each has the description of a Python function, which the others' readers get some way into.
+static void add_interpreters(void)
 {
-    const struct python_object_offsets *at = &version->objects;
-    uint8_t seed[3 + HEAP_SIZE] = {version->minor, 4};
-    uint8_t *heap = seed + 3;
-    put(heap, at->code_first_line, 7);
-    put(heap, at->object_type, STACK(TYPE));
-    put(heap, at->code_name, STACK(NAME));
-    put(heap, at->code_file, STACK(NAME));
-    put(heap, at->code_lines, STACK(LINES));
-    put(heap, TYPE + at->type_size, at->code_size);
-    put(heap, TYPE + at->type_flags, PYTHON_TYPE_BYTES | PYTHON_TYPE_STRING);
-    put(heap, NAME + at->object_type, STACK(TYPE));
-    put(heap, NAME + at->object_length, 2);
-    put(heap, NAME + at->string_state, PYTHON_STRING_COMPACT | 2 << PYTHON_STRING_KIND_SHIFT);
-    put(heap, NAME + at->string_data, 0x20ac0061);
-    put(heap, LINES + at->object_type, STACK(TYPE));
-    put(heap, LINES + at->object_length, 8);
-    put(heap, LINES + at->bytes_data, 0x02f10042e80100d8);
-    add_seed("python", seed, sizeof seed);
+    static const uint64_t words[] = {11, 7, 2, 4, 0x20ac0061, 1, 1, 'f', 8, 0x02f10042e80100d8};
+    for (uint8_t which = 0; which < 7; which++) {
+        uint8_t seed[12 + sizeof words + 4] = {which, 1, 20, 0, 8};
+        memcpy(seed + 12, words, sizeof words);
+        add_seed("interpreters", seed, sizeof seed);
+    }
 }
 
 static void add_blob(uint8_t version, const char *name)
@@ -118,8 +98,5 @@ void add_runtimes(void)
     add_link_map(2);
     static const char map[] = "10 40 JS:*work /a.js:1:2\n0x20 0x8 later\r\nf0 10 unfinished";
     add_seed("perf_map", map, strlen(map));
-    for (uint32_t minor = 0; minor <= UINT8_MAX; minor++) {
-        if (python_version_find(minor))
-            add_code_object(python_version_find(minor));
-    }
+    add_interpreters();
 }

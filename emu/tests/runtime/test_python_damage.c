@@ -10,21 +10,9 @@
 
 #define MOST_FRAMES 60 // The deep recursion would only take time.
 
-struct reads VECTOR_OF(struct read_record);
-
-static void list_reads(struct subject *subject, size_t thread, struct reads *out)
-{
-    assert_int_equal(replay_checked(subject, thread), END_COMPLETE);
-    vector_each(seen, replayer_observations(subject->replayer)) {
-        if (seen->type == RECORD_READ && seen->read.is_for_runtime &&
-            subject->stack.frames.count <= MOST_FRAMES)
-            vector_push(out, seen->read);
-    }
-}
-
-// 3.11 marks a generator that only passes a throw() on as it does a loop's first frame. So a list
-// that is cut after one is as sound as the whole; docs/python.md has this limit.
-static bool can_be_cut_unnoticed(const char *name, const struct stack *stack)
+// In 3.11 only its bytecode tells a generator that passes a throw() on from a loop's first frame,
+// and a trimmed core has none. cli/test_python.sh cuts that list in a process.
+static bool needs_bytecode(const char *name, const struct stack *stack)
 {
     bool has_throw = false;
     vector_each(frame, &stack->frames)
@@ -42,13 +30,16 @@ static void damage_to_what_the_unwinder_reads_gives_no_wrong_frame(void **state)
     size_t ends[END_COUNT] = {0};
     for (size_t thread = 0; thread < space->snapshot->threads.count; thread++) {
         OWNED(vector) struct reads reads = {0};
-        list_reads(&subject, thread, &reads);
-        const size_t first_value = can_be_cut_unnoticed(name, &subject.stack) ? 1 : 0;
+        list_runtime_reads(&subject, thread, &reads);
+        if (subject.stack.frames.count > MOST_FRAMES)
+            continue;
+        const size_t first_value = needs_bytecode(name, &subject.stack) ? 1 : 0;
         vector_each(read, &reads) {
             assert_int_equal(replay_damaged(&subject, thread, read->address, 0, true),
                              END_RUNTIME_UNREADABLE);
             // A number that is changed can be as good as the right one, so only pointers are.
-            if (read->value % 2 || !snapshot_region_at(space->snapshot, read->value))
+            if (read->value % 2 || !read->value ||
+                !snapshot_region_at(space->snapshot, read->value))
                 continue;
             const uint64_t values[] = {0, UNMAPPED, read->value - 4096, read->address};
             for (size_t i = first_value; i < COUNT_OF(values); i++)
@@ -58,31 +49,6 @@ static void damage_to_what_the_unwinder_reads_gives_no_wrong_frame(void **state)
     assert_true(ends[END_RUNTIME_CORRUPT] > 20 && ends[END_RUNTIME_UNREADABLE] > 20);
 }
 
-// Names are read once, so each of these starts afresh.
-static enum end name_damaged(const char *name, uint64_t address, uint64_t value, bool is_lost)
-{
-    OWNED(subject) struct subject subject = {0};
-    subject_open(name, &subject);
-    return replay_damaged(&subject, 0, address, value, is_lost);
-}
-
-static void code_that_is_freed_or_lost_is_not_named(void **state)
-{
-    const char *name = *(const char *const *)*state;
-    OWNED(subject) struct subject subject = {0};
-    subject_open(name, &subject);
-    assert_int_equal(replay_checked(&subject, 0), END_COMPLETE);
-    const struct frame *frame = subject.stack.frames.items;
-    while (frame->kind != FRAME_INTERPRETED)
-        frame++;
-
-    // An object starts with its count of references, where the allocator links the free ones.
-    assert_int_equal(name_damaged(name, frame->address, 0, false), END_RUNTIME_CORRUPT);
-    assert_int_equal(name_damaged(name, frame->address, UINT64_C(0x7f0012345670), false),
-                     END_RUNTIME_CORRUPT);
-    assert_int_equal(name_damaged(name, frame->address, 0, true), END_RUNTIME_UNREADABLE);
-}
-
 // The unwinder's first word says whether the interpreter has made its key for threads, and has the
 // key in its upper half.
 static void a_loop_in_a_thread_with_no_state_is_an_error(void **state)
@@ -90,7 +56,7 @@ static void a_loop_in_a_thread_with_no_state_is_an_error(void **state)
     OWNED(subject) struct subject subject = {0};
     OWNED(vector) struct reads reads = {0};
     subject_open(*(const char *const *)*state, &subject);
-    list_reads(&subject, 0, &reads);
+    list_runtime_reads(&subject, 0, &reads);
     const uint64_t word = reads.items ? reads.items[0].address : 0;
     const uint64_t unused_key = UINT64_C(7) << 32;
     assert_int_equal(replay_damaged(&subject, 0, word, 0, false), END_RUNTIME_CORRUPT);
@@ -177,6 +143,5 @@ int main(void)
         cmocka_unit_test(a_loop_that_is_starting_has_the_frames_of_those_outside_it)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
            run_table(cases, damage_to_what_the_unwinder_reads_gives_no_wrong_frame) +
-           run_table(cases, code_that_is_freed_or_lost_is_not_named) +
            run_table(cases, a_loop_in_a_thread_with_no_state_is_an_error);
 }

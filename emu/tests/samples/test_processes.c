@@ -51,22 +51,22 @@ static const struct row {
 
 #define PAGE(number) (0x10000 + MEMORY_PAGE * (uint64_t)(number))
 
-struct machine {
+struct fixture {
     struct finder *finder;
     struct processes *processes;
 };
 
-static struct machine machine_new(void)
+static struct fixture machine_new(void)
 {
     static const struct finder_options options;
-    struct machine machine = {0};
+    struct fixture machine = {0};
     assert_ok(finder_new(&options, &machine.finder));
     machine.processes =
         processes_new("made up", &arch_amd64, (struct processes_options){.finder = machine.finder});
     return machine;
 }
 
-static void machine_cleanup(struct machine *machine)
+static void machine_cleanup(struct fixture *machine)
 {
     processes_free(machine->processes);
     finder_free(machine->finder);
@@ -113,7 +113,7 @@ static void tell(struct processes *processes, const char *story)
 static void leaves_the_processes_as_the_kernel_does(void **state)
 {
     const struct row *row = *state;
-    OWNED(machine) struct machine machine = machine_new();
+    OWNED(machine) struct fixture machine = machine_new();
     tell(machine.processes, row->story);
 
     OWNED(vector) struct buffer outcome = {0};
@@ -132,7 +132,7 @@ static void leaves_the_processes_as_the_kernel_does(void **state)
 // Whether the story gives process 2 another serial number, by which a profile tells it apart.
 static bool renews_serial(const char *story)
 {
-    OWNED(machine) struct machine machine = machine_new();
+    OWNED(machine) struct fixture machine = machine_new();
     tell(machine.processes, "1xs 1f2");
     const uint64_t before = processes_get(machine.processes, 2)->serial;
     tell(machine.processes, story);
@@ -150,7 +150,7 @@ static void only_an_exec_or_a_reused_pid_makes_another_process(void **state)
 static void the_container_survives_a_fork_and_an_exec_but_not_a_reused_pid(void **state)
 {
     (void)state;
-    OWNED(machine) struct machine machine = machine_new();
+    OWNED(machine) struct fixture machine = machine_new();
     processes_get(machine.processes, 1)->container = copy_text("abc");
     tell(machine.processes, "1f2 2xt");
     assert_string_equal(processes_get(machine.processes, 2)->container, "abc");
@@ -168,7 +168,7 @@ static struct process *map_plugin(struct processes *processes, uint64_t inode, i
 static void files_of_one_path_are_told_apart_by_their_inodes(void **state)
 {
     (void)state;
-    OWNED(machine) struct machine machine = machine_new();
+    OWNED(machine) struct fixture machine = machine_new();
     map_plugin(machine.processes, 7, 0);
     map_plugin(machine.processes, 8, 1);
     struct space *space = map_plugin(machine.processes, 7, 2)->space;
@@ -179,7 +179,7 @@ static void files_of_one_path_are_told_apart_by_their_inodes(void **state)
 static void a_file_that_is_mapped_no_more_is_freed_unless_a_stack_holds_it(void **state)
 {
     (void)state;
-    OWNED(machine) struct machine machine = machine_new();
+    OWNED(machine) struct fixture machine = machine_new();
     struct process *process = map_plugin(machine.processes, 1, 0);
     struct frame frame = {.file = space_file_at(process->space, PAGE(0))};
     const struct stack stack = {.frames = {&frame, 1, 1}};
@@ -201,7 +201,7 @@ static void a_file_that_is_mapped_no_more_is_freed_unless_a_stack_holds_it(void 
 static void a_live_process_whose_exit_was_lost_ages_out(void **state)
 {
     (void)state;
-    OWNED(machine) struct machine machine = machine_new();
+    OWNED(machine) struct fixture machine = machine_new();
     processes_free(machine.processes);
     machine.processes =
         processes_new("made up", arch_of_host(),
@@ -221,7 +221,7 @@ static void a_live_process_whose_exit_was_lost_ages_out(void **state)
 // Whether a recording's process gets this kernel's vDSO, if its own is so many pages larger.
 static bool gets_own_vdso(enum which_kernel kernel, const char *build_id, uint64_t more_pages)
 {
-    OWNED(machine) struct machine machine = machine_new();
+    OWNED(machine) struct fixture machine = machine_new();
     processes_free(machine.processes);
     machine.processes = processes_new("made up", arch_of_host(),
                                       (struct processes_options){machine.finder, .kernel = kernel});

@@ -68,6 +68,15 @@ enum end replay_checked(struct subject *subject, size_t thread)
     return stack->end;
 }
 
+void list_runtime_reads(struct subject *subject, size_t thread, struct reads *out)
+{
+    assert_int_equal(replay_checked(subject, thread), END_COMPLETE);
+    vector_each(seen, replayer_observations(subject->replayer)) {
+        if (seen->type == RECORD_READ && seen->read.is_for_runtime)
+            vector_push(out, seen->read);
+    }
+}
+
 enum end replay_damaged(struct subject *subject, size_t thread, uint64_t address, uint64_t value,
                         bool is_lost)
 {

@@ -30,6 +30,11 @@ struct subject {
 void subject_open(const char *name, struct subject *out);
 void subject_cleanup(struct subject *subject);
 
+struct reads VECTOR_OF(struct read_record);
+
+// Replays a thread as it is, and appends what the unwinder read for its runtimes.
+void list_runtime_reads(struct subject *subject, size_t thread, struct reads *out);
+
 // Each fails the test if a complete stack is not the case's. Unless the subject is compiled, any
 // other must have the case's native frames.
 enum end replay_checked(struct subject *subject, size_t thread);

@@ -25,7 +25,8 @@ static struct error *print_lines(const char *path)
     const struct space_options space_options = {finder, all_runtimes, .notifier = options.notifier};
     OWNED(space)
     struct space *space = space_new(snapshot_new(path, module->file->arch), &space_options);
-    struct space_file file = {.state = FILE_FOUND, .module = module};
+    struct space_file file = {
+        .mapped = &(struct mapped_file){0}, .state = FILE_FOUND, .module = module};
     struct frame frame = {
         .file = &file, .is_exact = true, .runtime = runtime_of(space, &file, false)};
 

@@ -1,0 +1,3 @@
+module jni
+
+go 1.19
