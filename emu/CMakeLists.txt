@@ -30,7 +30,7 @@ file(GLOB sources CONFIGURE_DEPENDS */*.c adapter/shipped/*.c runtime/*/*.c)
 list(FILTER sources EXCLUDE REGEX "/emu/(cli|tests)/[^/]*$")
 add_library(corewind_emu STATIC ${sources} ${generated}/pprof.pb-c.c
             $<TARGET_OBJECTS:corewind_native_amd64> $<TARGET_OBJECTS:corewind_native_arm64>)
-target_compile_definitions(corewind_emu PUBLIC _GNU_SOURCE)
+target_compile_definitions(corewind_emu PUBLIC _GNU_SOURCE COREWIND_VERSION="${PROJECT_VERSION}")
 target_compile_options(corewind_emu PRIVATE ${COREWIND_WARNINGS} -Wmissing-prototypes)
 target_include_directories(corewind_emu PUBLIC ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(corewind_emu SYSTEM PUBLIC ${LAZY_INCLUDE_DIRS})
@@ -52,12 +52,31 @@ set_source_files_properties(libc/scenarios.c PROPERTIES
     OBJECT_DEPENDS "${scenario_sources}"
     COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}/libc/programs")
 
+# The shared library has api/, and what that needs of the same objects as the command.
+set_target_properties(corewind_emu corewind_native_amd64 corewind_native_arm64 PROPERTIES
+    POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/corewind.map)
+file(GLOB api_sources CONFIGURE_DEPENDS api/*.c)
+add_library(corewind_library SHARED ${api_sources})
+add_library(corewind::library ALIAS corewind_library)
+target_compile_options(corewind_library PRIVATE ${COREWIND_WARNINGS} -Wmissing-prototypes)
+target_include_directories(corewind_library INTERFACE $<BUILD_INTERFACE:${generated}/include>)
+configure_file(api/corewind.h ${generated}/include/corewind.h COPYONLY)
+# The static liblzma need not be position-independent.
+target_link_libraries(corewind_library PRIVATE lzma corewind_emu)
+target_link_options(corewind_library PRIVATE LINKER:--version-script=${exports},--gc-sections)
+set_target_properties(corewind_library PROPERTIES OUTPUT_NAME corewind EXPORT_NAME library
+    VERSION 1.${PROJECT_VERSION_MINOR}.${PROJECT_VERSION_PATCH} SOVERSION 1 LINK_DEPENDS ${exports}
+    C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(corewind ${cli_sources})
 add_executable(corewind::corewind ALIAS corewind)
-target_compile_definitions(corewind PRIVATE COREWIND_VERSION="${PROJECT_VERSION}")
 target_compile_options(corewind PRIVATE ${COREWIND_WARNINGS} -Wmissing-prototypes)
 target_link_libraries(corewind PRIVATE corewind_emu)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING) # So that what is built can be installed.
+    add_dependencies(corewind corewind_library)
+endif()
 # Starting the process is most of the time for a small core, and this spares it some page faults.
 include(CheckLinkerFlag)
 check_linker_flag(C "LINKER:--fatal-warnings,-z,pack-relative-relocs" COREWIND_PACKS_RELOCATIONS)

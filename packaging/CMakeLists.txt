@@ -4,7 +4,12 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/corewind)
-install(TARGETS corewind EXPORT corewind)
+install(TARGETS corewind corewind_library EXPORT corewind INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES ${PROJECT_SOURCE_DIR}/emu/api/corewind.h TYPE INCLUDE)
+# It finds its prefix from its own place, which `cmake --install --prefix` may choose later.
+file(RELATIVE_PATH to_includes ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(corewind.pc.in corewind.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/corewind.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(EXPORT corewind FILE corewindTargets.cmake NAMESPACE corewind::
         DESTINATION ${package_directory})
 write_basic_package_version_file(corewindConfigVersion.cmake COMPATIBILITY AnyNewerVersion
@@ -37,6 +42,8 @@ corewind runs one unwinder natively, as BPF bytecode or in the kernel, on cores,
 perf recordings and live processes, and compares its stacks with stored cases.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, gdb, gdb-multiarch, qemu-user")
 set(CPACK_COREWIND_PROGRAM ${PROJECT_BINARY_DIR}/corewind)
 set(CPACK_COREWIND_MULTIARCH ${CMAKE_LIBRARY_ARCHITECTURE})

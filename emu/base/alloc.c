@@ -4,11 +4,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-__attribute__((weak)) _Noreturn void out_of_memory(void)
-{
-    abort();
-}
-
 __attribute__((weak)) bool release_spare_memory(void)
 {
     return false;

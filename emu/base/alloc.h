@@ -15,7 +15,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
-// Aborts, unless the program defines its own.
+// Jumps to a guard (guard.h), or else aborts; unless the program defines its own.
 _Noreturn void out_of_memory(void);
 
 // Is asked before that, and says whether it has made room for another try. It has not, unless the

@@ -1,6 +1,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "api/corewind.h"
 #include "cli/commands.h"
 #include "cli/mishaps.h"
 
@@ -33,7 +34,7 @@ static const struct command *command_named(const char *name)
 static struct error *dispatch(int argc, char **argv, enum status *status)
 {
     if (strcmp(argv[0], "--version") == 0) {
-        puts("corewind " COREWIND_VERSION);
+        printf("corewind %s\n", corewind_version());
         return NULL;
     }
     const bool wants_help =

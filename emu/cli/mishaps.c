@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/guard.h"
 #include "cli/commands.h"
 #include "snapshot/process.h"
 
@@ -25,6 +26,11 @@ _Noreturn void out_of_memory(void)
 {
     fputs("corewind: out of memory\n", stderr);
     _exit(STATUS_CANNOT_RUN);
+}
+
+bool catches_lost_pages(void)
+{
+    return true;
 }
 
 bool release_spare_memory(void)

@@ -135,12 +135,9 @@ static struct error *run(const struct options *options, enum status *status)
 
     OWNED(vector) struct numbers faults = {0};
     vector_append(&faults, &options->own->faults);
-    for (size_t i = 0; input->test_case && i < input->test_case->faults.count; i++)
-        vector_push(&faults, input->test_case->faults.items[i]);
-    const struct replay_options replay = {options->run.engine, &faults,
-                                          .explain = options->own->explain,
-                                          .screens_callers = !input->test_case && !options->pid,
-                                          .runtime_frames = input_has_runtime_frames(input)};
+    struct replay_options replay = input_replay_options(input, &faults);
+    replay.engine = options->run.engine;
+    replay.explain = options->own->explain;
     OWNED(walker) struct walker *walker = NULL;
     TRY(walker_new(input->space, &(struct walker_options){replay, .adapter = options->run.adapter},
                    &walker));

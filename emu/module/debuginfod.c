@@ -50,7 +50,7 @@ struct error *debuginfod_new(struct notifier notifier, download_progress *progre
 {
     const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR) ?: "";
     if (!urls[strspn(urls, " ")])
-        return error_new("--debuginfod: $" DEBUGINFOD_URLS_ENV_VAR " names no server");
+        return error_new("$" DEBUGINFOD_URLS_ENV_VAR " names no server");
     OWNED(heap) struct debuginfod *debuginfod = NEW(struct debuginfod);
     TRY(LAZY_LOAD("libdebuginfod.so.1", "libdebuginfod1", CLIENT_FUNCTIONS, debuginfod));
     debuginfod->client = debuginfod->debuginfod_begin();

@@ -131,8 +131,9 @@ static struct error *open_supplement(struct finder *finder, const struct elf_fil
     out->supplement = finder ? finder_find_supplement(finder, name, path, id.hex) : NULL;
     if (!out->supplement)
         return error_new("%s: it shares its DWARF through %s, with build id %s, which is missing; "
-                         "supply it with --module-dir or --debuginfod",
-                         name, path, id.hex);
+                         "supply it with %s or %s",
+                         name, path, id.hex, finder_option_names(finder)->module_dir,
+                         finder_option_names(finder)->debuginfod);
     TRY(open_file(&out->lib, out->supplement->file, &out->shared));
     out->lib.dwarf_setalt(out->main.dwarf, out->shared.dwarf);
     return NULL;

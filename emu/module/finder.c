@@ -35,6 +35,11 @@ struct notifier finder_notifier(const struct finder *finder)
     return finder ? finder->search.options->notifier : (struct notifier){0};
 }
 
+const struct option_names *finder_option_names(const struct finder *finder)
+{
+    return option_names_or_flags(finder ? finder->search.options->names : NULL);
+}
+
 bool finder_is_of_stored_files(const struct finder *finder)
 {
     return finder->search.options->open != NULL;
@@ -153,16 +158,18 @@ static bool open_first(const struct search *search, const struct module_query *q
     return false;
 }
 
-static const char *cure_for(const struct finder *finder, const struct module_query *query, int code)
+// The caller frees it.
+static char *cure_for(const struct finder *finder, const struct module_query *query, int code)
 {
+    const struct option_names *names = finder_option_names(finder);
+    const bool is_doubt = code == MODULE_IN_DOUBT || code == MODULE_REWRITTEN;
     if (finder_is_of_stored_files(finder))
-        return "make the case again, with --sysroot or --module-dir";
-    if (code == MODULE_IN_DOUBT || code == MODULE_REWRITTEN)
-        return query->is_executable ? "name the right one with --exe, which overrules this doubt"
-                                    : "supply the right one with --sysroot or --module-dir, which "
-                                      "overrule this doubt";
-    return query->is_executable ? "name the right one with --exe"
-                                : "supply it with --sysroot or --module-dir";
+        return format("make the case again, with %s or %s", names->sysroot, names->module_dir);
+    if (query->is_executable)
+        return format("name the right one with %s%s", names->exe,
+                      is_doubt ? ", which overrules this doubt" : "");
+    return format("supply %s with %s or %s%s", is_doubt ? "the right one" : "it", names->sysroot,
+                  names->module_dir, is_doubt ? ", which overrule this doubt" : "");
 }
 
 static struct error *with_cure(const struct finder *finder, const struct module_query *query,
@@ -170,11 +177,12 @@ static struct error *with_cure(const struct finder *finder, const struct module_
 {
     const bool is_absent = cause->code == ENOENT;
     OWNED(heap) char *name = stored_name(query->path, query->namesake_address);
+    OWNED(heap) char *cure = cure_for(finder, query, cause->code);
     const bool may_be_fetched = wanted_build_id(query).hex[0] && !finder->search.debuginfod;
-    return error_coded(cause->code, "module %s %s%s; %s%s", name,
+    return error_coded(cause->code, "module %s %s%s; %s%s%s", name,
                        is_absent ? "is missing" : "is not used: ", is_absent ? "" : cause->message,
-                       cure_for(finder, query, cause->code),
-                       may_be_fetched ? ", or fetch it with --debuginfod" : "");
+                       cure, may_be_fetched ? ", or fetch it with " : "",
+                       may_be_fetched ? finder_option_names(finder)->debuginfod : "");
 }
 
 void finder_share_modules(struct finder *finder)

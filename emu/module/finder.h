@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "base/option_names.h"
 #include "module/debuginfod.h"
 #include "module/judge.h"
 
@@ -20,6 +21,8 @@ struct finder_options {
     struct notifier notifier;       // Hears of downloads, and of debug data that cannot be read.
     download_progress *on_progress; // May be NULL.
 
+    const struct option_names *names; // For messages. May be NULL.
+
     // In place of the file system, if set. It is asked for a file's stored_name first.
     finder_opener *open;
     void *open_context;
@@ -31,8 +34,9 @@ MUST_CHECK struct error *finder_new(const struct finder_options *options, struct
 void finder_free(struct finder *finder);
 DEFINE_CLEANUP(finder)
 
-// That of its options. The finder may be NULL.
+// These two are from its options. The finder may be NULL.
 struct notifier finder_notifier(const struct finder *finder);
+const struct option_names *finder_option_names(const struct finder *finder);
 
 // Whether it has an opener, as for the blobs of a case.
 bool finder_is_of_stored_files(const struct finder *finder);
@@ -47,8 +51,8 @@ struct found_module {
 };
 
 // Finds the module that a query describes. The error says why the nearest candidate would not do,
-// and which flag supplies a better one. Its code is ENOENT if there is no candidate, ENOEXEC if the
-// file is there but is no module, or one of judge.h's.
+// and which option supplies a better one. Its code is ENOENT if there is no candidate, ENOEXEC if
+// the file is there but is no module, or one of judge.h's.
 MUST_CHECK struct error *finder_find(struct finder *finder, const struct module_query *query,
                                      struct found_module *out);
 

@@ -6,19 +6,21 @@
 struct error *search_init(struct search *search, const struct finder_options *options)
 {
     *search = (struct search){options, .by_build_id.value_size = sizeof(char *)};
+    const struct option_names *names = option_names_or_flags(options->names);
     OWNED(module) struct module *exe = NULL;
     if (options->exe)
-        TRY(error_wrap(module_open_path(options->exe, &exe), "--exe"));
+        TRY(error_wrap(module_open_path(options->exe, &exe), "%s", names->exe));
     if (options->sysroot && !is_directory(options->sysroot))
-        return error_new("--sysroot: %s: not a directory", options->sysroot);
+        return error_coded(ENOENT, "%s: %s: not a directory", names->sysroot, options->sysroot);
     vector_each(directory, &options->module_dirs) {
         if (!is_directory(*directory))
-            return error_new("--module-dir: %s: not a directory", *directory);
-        TRY(error_wrap(list_files(*directory, &search->files), "--module-dir"));
+            return error_coded(ENOENT, "%s: %s: not a directory", names->module_dir, *directory);
+        TRY(error_wrap(list_files(*directory, &search->files), "%s", names->module_dir));
     }
-    return options->debuginfod
-               ? debuginfod_new(options->notifier, options->on_progress, &search->debuginfod)
-               : NULL;
+    return options->debuginfod ? error_wrap(debuginfod_new(options->notifier, options->on_progress,
+                                                           &search->debuginfod),
+                                            "%s", names->debuginfod)
+                               : NULL;
 }
 
 void search_cleanup(struct search *search)

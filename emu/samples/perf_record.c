@@ -193,8 +193,8 @@ static struct error *read_sample(struct reader *record, const struct perf_event_
 // Only x86-64's processors note addresses for the kernel to put among the registers; software
 // events accept precise_ip and ignore it. A sample in the kernel has the user registers that were
 // saved on the way in.
-static enum sample_precision precision_of(uint16_t misc, const struct perf_event_attr *attr,
-                                          const struct arch *arch)
+enum sample_precision perf_precision_of(uint16_t misc, const struct perf_event_attr *attr,
+                                        const struct arch *arch)
 {
     if (arch != &arch_amd64 || (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
         return SAMPLE_INTERRUPTED;
@@ -231,6 +231,12 @@ static void read_inode(struct reader *record, struct map_event *map)
     map->generation = (uint32_t)read_u64(record);
 }
 
+uint32_t perf_access_of(uint32_t protection)
+{
+    return (protection & PROT_READ ? PF_R : 0U) | (protection & PROT_WRITE ? PF_W : 0U) |
+           (protection & PROT_EXEC ? PF_X : 0U);
+}
+
 // What MMAP2 has more than MMAP.
 static void read_map_details(struct reader *record, uint16_t misc, struct perf_decoded *out)
 {
@@ -238,10 +244,7 @@ static void read_map_details(struct reader *record, uint16_t misc, struct perf_d
         read_build_id(record, out);
     else
         read_inode(record, &out->event.map);
-    const uint32_t protection = read_u32(record);
-    out->event.map.access = (protection & PROT_READ ? PF_R : 0U) |
-                            (protection & PROT_WRITE ? PF_W : 0U) |
-                            (protection & PROT_EXEC ? PF_X : 0U);
+    out->event.map.access = perf_access_of(read_u32(record));
     read_u32(record); // MAP_SHARED and the like.
 }
 
@@ -323,7 +326,7 @@ struct error *perf_record_decode(struct reader record, const struct perf_event_a
         vector_push(&out->kernel, stamp.ip);
     TRY(read_sample(&record, attr, arch, out));
     struct sample_event *sample = &out->event.sample;
-    sample->precision = precision_of(header.misc, attr, arch);
+    sample->precision = perf_precision_of(header.misc, attr, arch);
     // The call chain is the interrupt's, and the thread may have entered the kernel by then.
     if (sample->precision != SAMPLE_INTERRUPTED)
         sample->kernel_count = 0;

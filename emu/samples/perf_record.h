@@ -64,3 +64,10 @@ struct perf_stamp perf_record_stamp(struct reader record, const struct perf_even
 // Sets the register that <asm/perf_regs.h> numbers `number`, if the unwinder has a use for it.
 void perf_set_register(const struct arch *arch, unsigned number, uint64_t value,
                        struct registers *registers);
+
+// From a mapping's PROT_ flags to its PF_ ones.
+uint32_t perf_access_of(uint32_t protection);
+
+// That of a sample, by the `misc` of its header and by its event.
+enum sample_precision perf_precision_of(uint16_t misc, const struct perf_event_attr *attr,
+                                        const struct arch *arch);

@@ -31,6 +31,7 @@ struct processes {
     size_t exit_count;
 
     struct strings notes;
+    size_t notes_sent;
 };
 
 static void take_note(void *context, const char *note)
@@ -329,8 +330,8 @@ struct notifier processes_notifier(const struct processes *processes)
     return processes->context.space_options.notifier;
 }
 
-void processes_send_notes(const struct processes *processes, struct notifier notifier)
+void processes_send_notes(struct processes *processes, struct notifier notifier)
 {
-    vector_each(note, &processes->notes)
-        notify(notifier, "%s", *note);
+    for (; processes->notes_sent < processes->notes.count; processes->notes_sent++)
+        notify(notifier, "%s", processes->notes.items[processes->notes_sent]);
 }

@@ -40,5 +40,5 @@ struct sample processes_sample(struct processes *processes, const struct process
 // Takes a note to be sent with the others. Only so many are kept.
 struct notifier processes_notifier(const struct processes *processes);
 
-// Sends the notes that all processes have given rise to so far, each text once.
-void processes_send_notes(const struct processes *processes, struct notifier notifier);
+// Sends the notes that all processes have given rise to since the last call, each text once.
+void processes_send_notes(struct processes *processes, struct notifier notifier);

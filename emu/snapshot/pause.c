@@ -63,9 +63,10 @@ static struct error *seize(pid_t pid, pid_t lwp, struct tracees *tracees)
     OWNED(error) struct error *error = error_from_errno("process %d: cannot trace it", pid);
     if (has_exited(lwp))
         return NULL;
-    return error_new("%s; that takes root or CAP_SYS_PTRACE unless it is yours, and no other "
-                     "debugger may be attached",
-                     error->message);
+    return error_coded(error->code,
+                       "%s; that takes root or CAP_SYS_PTRACE unless it is yours, and no other "
+                       "debugger may be attached",
+                       error->message);
 }
 
 static struct error *seize_new_threads(pid_t pid, struct tracees *tracees, struct hash_map *seen)
@@ -133,7 +134,7 @@ static struct error *open_stopped(pid_t pid, const struct tracees *tracees, stru
         vector_push(&process->threads, thread);
     }
     if (!process)
-        return error_new("process %d: it has exited", pid);
+        return error_coded(ESRCH, "process %d: it has exited", pid);
     *out = TAKE(process);
     return NULL;
 }

@@ -345,7 +345,7 @@ struct error *process_list_threads(pid_t pid, struct numbers *out)
     OWNED(heap) char *path = format("/proc/%d/task", pid);
     DIR *threads = opendir(path);
     if (!threads)
-        return errno == ENOENT ? error_new("process %d: no such process", pid)
+        return errno == ENOENT ? error_coded(ESRCH, "process %d: no such process", pid)
                                : error_from_errno("%s", path);
     for (const struct dirent *entry; (entry = readdir(threads));) {
         uint64_t lwp = 0;

@@ -165,8 +165,8 @@ struct error *store_get(struct store *store, const struct ref *ref, struct sourc
         return error_coded(ENOENT, "blob %s is missing from %s", ref->hex, store->directory);
     return error_coded(ENOENT,
                        "blob %s is missing: there is no " PROJECT_STORE
-                       " or modulecache at or above the case; name one with --store",
-                       ref->hex);
+                       " or modulecache at or above the case; name one with %s",
+                       ref->hex, option_names_or_flags(store->options.names)->store);
 }
 
 void store_unlock(struct store *store)

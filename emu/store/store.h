@@ -7,6 +7,7 @@
 
 #pragma once
 
+#include "base/option_names.h"
 #include "store/ref.h"
 
 #define PROJECT_STORE "coredumps/store"
@@ -30,6 +31,8 @@ struct store_options {
 
     // If set, fetching is over, and these are the blobs that it could not get.
     const struct setbacks *prefetched;
+
+    const struct option_names *names; // For messages. May be NULL.
 };
 
 struct store {

@@ -39,6 +39,15 @@ bool input_has_runtime_frames(const struct input *input)
     return !input->test_case || test_case_has_runtimes(input->test_case);
 }
 
+struct replay_options input_replay_options(const struct input *input, struct numbers *faults)
+{
+    if (input->test_case)
+        vector_append(faults, &input->test_case->faults);
+    return (struct replay_options){.faults = faults,
+                                   .screens_callers = !input->test_case && !input->is_process,
+                                   .runtime_frames = input_has_runtime_frames(input)};
+}
+
 void input_list_notes(const struct input *input, struct strings *out)
 {
     struct space_file *executable = space_executable(input->space);
@@ -166,6 +175,7 @@ struct error *input_open_process(pid_t pid, bool is_whole, const struct input_op
 {
     OWNED(input) struct input *input = input_new(options);
     TRY(finder_new(&input->finder_options, &input->space_options.finder));
+    input->is_process = true;
     TRY((is_whole ? dump_process : minidump_process)(pid, &input->space_options, &input->space));
     *out = TAKE(input);
     return NULL;

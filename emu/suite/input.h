@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "replay/replay.h"
 #include "store/store.h"
 #include "suite/case.h"
 
@@ -16,7 +17,8 @@ struct input_options {
 struct input {
     struct space *space;
     struct test_case *test_case; // NULL unless it is a case.
-    struct strings notes;        // What the space has had to tell the user so far.
+    bool is_process;
+    struct strings notes; // What the space has had to tell the user so far.
 
     struct store *store;
     struct source **blobs;  // Of the case's modules, checked and waiting to be used.
@@ -45,6 +47,10 @@ MUST_CHECK struct error *input_open_process(pid_t pid, bool is_whole,
 
 // Whether a replay of the input shows runtime frames. Only a case that expects none does not.
 bool input_has_runtime_frames(const struct input *input);
+
+// How to replay it for whoever wants to see its stacks. `faults` gets a case's own, and must
+// outlive the result.
+struct replay_options input_replay_options(const struct input *input, struct numbers *faults);
 
 // Appends the input's notes, and the problems of the missing modules that its stacks have met.
 void input_list_notes(const struct input *input, struct strings *out);

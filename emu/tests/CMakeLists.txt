@@ -33,6 +33,9 @@ foreach(test ${tests})
     list(APPEND names ${name})
 endforeach()
 
+# api/handles makes allocations fail.
+target_link_options(test_api_handles PRIVATE LINKER:--wrap=calloc,--wrap=reallocarray)
+
 # engine/shipped runs two builds of a BPF object with the traits of those that profilers ship.
 set(shipped ${CMAKE_CURRENT_SOURCE_DIR}/engine/programs/shipped)
 add_custom_command(OUTPUT shipped.bpf.o shipped-kernel.bpf.o
@@ -70,14 +73,21 @@ add_test(NAME corpus COMMAND corewind test ${PROJECT_SOURCE_DIR}/testdata)
 set_tests_properties(${names} corpus PROPERTIES TIMEOUT 600 ENVIRONMENT
     "COREWIND=$<TARGET_FILE:corewind>;COREWIND_SANITIZE=${COREWIND_SANITIZE};COREWIND_STORE=;COREWIND_REMOTE=;DEBUGINFOD_URLS=;XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache;ASAN_OPTIONS=exitcode=99;UBSAN_OPTIONS=exitcode=99:print_stacktrace=1")
 
-# These take half a minute or more, so they start first. scripts/test leaves them out of its
-# sanitized run, unless it is asked to be thorough.
+# These take long, so they start first, and scripts/test leaves them out of its sanitized run.
 set(long cli/secrets cli/go cli/sweep cli/engines cli/infer cli/samples cli/setbacks cli/entry cli/java cli/javascript
     cli/remote_faults cli/python cli/size cli/install cli/fresh_corpus cli/programs
     cli/identity cli/moved_code cli/libc)
 set_tests_properties(${long} PROPERTIES LABELS long COST 10)
-set_tests_properties(cli/go cli/sweep PROPERTIES COST 100)
+set_tests_properties(cli/engines cli/go cli/sweep PROPERTIES COST 100)
+# These go through many compilers, linkers or C libraries, and wait for scripts/test --thorough.
+set_property(TEST cli/engines cli/infer cli/entry cli/libc APPEND PROPERTY LABELS matrix)
 
 # cli/lines finds this by its place in the build directory.
 add_executable(print_lines tools/print_lines.c)
 target_link_libraries(print_lines PRIVATE corewind_emu)
+
+# cli/library builds the examples against an installed copy. The linters find them here.
+foreach(example stacks profile)
+    add_executable(example_${example} EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/${example}.c)
+    target_link_libraries(example_${example} PRIVATE corewind::library)
+endforeach()

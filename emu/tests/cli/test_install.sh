@@ -118,6 +118,8 @@ test_the_package_depends_on_what_is_linked_and_on_what_is_loaded_later() {
         libbpf1 libarchive13 libcurl4 libexpat1 libdw1 libcapstone libzydis4
     expect_not_in depends -dev
     dpkg-deb --extract corewind_*.deb tree
+    expect_equal "corewind.h corewind.pc libcorewind.so libcorewind.so.1" \
+        "$(find tree -regex '.*corewind\.\(h\|pc\|so\|so\.1\)' -printf '%f\n' | sort | xargs)"
     expect_equal "$(corewind --version)" "$(tree/usr/bin/corewind --version)"
     expect_equal "corewind $(dpkg-deb --field corewind_*.deb Version)" "$(corewind --version)"
 }
