@@ -17,9 +17,10 @@ test_packages=(
     php-opcache perl python3-gevent tcl
     llvm dwz debuginfod iproute2 libc6-dbg
 )
-# Another BPF compiler, a look at what is loaded, a browser, and two profilers. Not every release has
-# these names.
+# Another BPF compiler, a look at what is loaded, a browser, two profilers, and what installs
+# other versions of runtimes. Not every release has these names.
 optional_test_packages=(clang-19 bpftool chromium linux-perf libsysprof-4 libsysprof-6-6)
+command -v micromamba >/dev/null || optional_test_packages+=(micromamba)
 # The toolchain for the architecture that this machine is not.
 if [[ $(uname -m) == x86_64 ]]; then
     test_packages+=(gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross)
