@@ -1,6 +1,12 @@
 #include "cli/commands.h"
 
+#include <sys/resource.h>
+
 #include "base/parallel.h"
+
+// The address space that a job reserves: 98 MiB for the replay's tables, the unpacked size of its
+// core and modules, and 72 MiB for its thread's stack and malloc arena.
+#define ADDRESS_SPACE_OF_JOB (UINT64_C(320) << 20)
 
 struct error *open_operand(const struct options *options, struct input **out)
 {
@@ -46,7 +52,16 @@ struct error *run_with_junit(const struct options *options, junit_work *work, en
     return error ? TAKE(error) : TAKE(unwritten);
 }
 
+// How many jobs a limit on memory, such as RLIMIT_AS, has room for. One is always tried.
+static uint64_t jobs_within(int resource)
+{
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(resource, &limit);
+    return larger(limit.rlim_cur / ADDRESS_SPACE_OF_JOB, 1);
+}
+
 size_t job_count(const struct options *options)
 {
-    return options->jobs ? options->jobs : processor_count();
+    const uint64_t room = smaller(jobs_within(RLIMIT_AS), jobs_within(RLIMIT_DATA));
+    return options->jobs ? options->jobs : smaller(processor_count(), room);
 }
