@@ -8,6 +8,20 @@
 #define UTF8_BOM "\xef\xbb\xbf"
 #define MAX_VALUES (1U << 24)
 
+// The memory that a file's values may take. Those of a case take 4 to 7 times their text, and "{},"
+// takes 77 times.
+#define MEMORY_FOR_ANY_FILE (UINT64_C(64) << 20)
+#define MEMORY_FOR_EACH_BYTE 8
+
+// What Jansson 2.14 takes from glibc's malloc, in bytes. A key costs about as much as a string.
+enum json_cost {
+    COST_OF_OBJECT = 224,
+    COST_OF_ARRAY = 128,
+    COST_OF_STRING = 80,
+    COST_OF_NUMBER = 32,
+    COST_OF_SLOT = 8,
+};
+
 // Follows Jansson's message, which names a token and not the rule that it breaks.
 #define RULES "use UTF-8, and no repeated keys, comments, trailing commas or merge-conflict markers"
 
@@ -40,18 +54,64 @@ static struct error *decode_utf16(struct reader text, struct buffer *out)
     return from_left ? error_new("not valid UTF-16 at byte %zu", text.size - from_left) : NULL;
 }
 
-// A value takes up to a hundred times its text in memory. Each but the first follows one of these
-// marks, and that a string may hold some too hardly matters.
-static bool has_too_many_values(struct reader text)
+struct json_demand {
+    uint64_t values; // Each but the first follows a comma or an opening bracket.
+    uint64_t memory; // Without the characters of long strings.
+};
+
+// Moves past the closing quote.
+static void skip_string(struct reader *text)
 {
-    if (text.size <= MAX_VALUES)
-        return false;
-    uint64_t marks = 0;
+    while (reader_left(text)) {
+        const uint8_t byte = read_u8(text);
+        if (byte == '"')
+            return;
+        if (byte == '\\')
+            read_u8(text);
+    }
+}
+
+static uint64_t cost_of_mark(uint8_t byte)
+{
+    return byte == '{'   ? COST_OF_OBJECT
+           : byte == '[' ? COST_OF_ARRAY
+           : byte == ',' ? COST_OF_SLOT
+                         : 0;
+}
+
+// Jansson stops at the first error, so what this makes of the text after one does not matter.
+static struct json_demand estimate_demand(struct reader text)
+{
+    struct json_demand demand = {0};
+    bool was_digit = false;
     while (reader_left(&text)) {
         const uint8_t byte = read_u8(&text);
-        marks += byte == ',' || byte == '[' || byte == '{';
+        const bool is_digit = byte >= '0' && byte <= '9';
+        if (byte == '"') {
+            skip_string(&text);
+            demand.memory += COST_OF_STRING;
+        } else if (is_digit && !was_digit) {
+            demand.memory += COST_OF_NUMBER;
+        } else if (cost_of_mark(byte)) {
+            demand.values++;
+            demand.memory += cost_of_mark(byte);
+        }
+        was_digit = is_digit;
     }
-    return marks > MAX_VALUES;
+    return demand;
+}
+
+static struct error *check_demand(struct reader text)
+{
+    const struct json_demand demand = estimate_demand(text);
+    const uint64_t limit = MEMORY_FOR_ANY_FILE + MEMORY_FOR_EACH_BYTE * (uint64_t)text.size;
+    if (demand.values > MAX_VALUES)
+        return error_new("more than %u values, which is the limit", MAX_VALUES);
+    if (demand.memory > limit)
+        return error_new("too many small values: they would take %" PRIu64
+                         " MiB of memory; the limit for JSON of this size is %" PRIu64 " MiB",
+                         demand.memory >> 20, limit >> 20);
+    return NULL;
 }
 
 struct error *json_file_read(struct source *source, json_t **out)
@@ -71,8 +131,7 @@ struct error *json_file_read(struct source *source, json_t **out)
     } else if (source_starts_with(source, UTF8_BOM, strlen(UTF8_BOM))) {
         TRY(source_view(source, strlen(UTF8_BOM), source->size - strlen(UTF8_BOM), &text));
     }
-    if (has_too_many_values(text))
-        return error_new("%s: more than %u values, which is the limit", source->name, MAX_VALUES);
+    TRY(error_wrap(check_demand(text), "%s", source->name));
 
     json_error_t problem;
     *out = json_loadb((const char *)text.bytes, text.size, JSON_REJECT_DUPLICATES, &problem);

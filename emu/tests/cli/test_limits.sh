@@ -56,6 +56,53 @@ test_a_case_past_a_limit_is_refused() {
     expect_error case.json "65 fault addresses; the limit is 64"
 }
 
+# repeated COUNT VALUE: the chain's case, with that many copies of a value under a key of no meaning.
+repeated() {
+    need python3
+    python3 -c 'import sys
+print("{\"a\":[" + ",".join([sys.argv[2]] * int(sys.argv[1])) + "]," + sys.stdin.read()[1:])' \
+        "$1" "$2" <"$CHAIN"
+}
+
+test_a_case_of_very_many_small_values_is_refused() {
+    local value
+    for value in '{}' '[]' '""' 0 '"\"",{},{}'; do
+        repeated $((24000000 / (${#value} + 1))) "$value" >case.json
+        run capped test case.json
+        expect_error case.json "too many small values"
+    done
+}
+
+test_a_case_with_nearly_too_many_small_values_fits_in_memory() {
+    repeated 320000 '{}' >case.json
+    run capped test --store "$ROOT/coredumps/store" case.json
+    expect_status 0
+}
+
+test_brackets_in_a_string_are_not_counted_as_values() {
+    repeated 100000 '"\"{{{{{{{{{{{{{{{{"' >case.json
+    run capped test --store "$ROOT/coredumps/store" case.json
+    expect_status 0
+}
+
+test_a_case_of_10000_deep_threads_opens() {
+    local layout
+    for layout in --indent=2 --compact-output; do
+        # shellcheck disable=SC2086 # An option and its value.
+        jq ${layout/=/ } '.skip = "only read" | [range(150) | "a+0x401026"] as $frames |
+            .threads = [range(10000) | {lwp: ., frames: $frames}]' "$CHAIN" >case.json
+        run corewind test --store "$ROOT/coredumps/store" case.json
+        expect_in "$STDOUT" "only read"
+    done
+}
+
+test_the_corpus_runs_in_256_mib_of_address_space() {
+    [[ -z ${COREWIND_SANITIZE:-} ]] || skip "a sanitizer reserves terabytes"
+    run bash -c 'ulimit -v $((256 * 1024)) && exec "$@"' - "$COREWIND" test "$ROOT/testdata"
+    expect_status 0
+    expect_in "$STDOUT" " 0 failed"
+}
+
 test_a_bundle_past_a_limit_is_refused() {
     expect_refused test members "more than 131072 members"
     expect_refused test growth "grows by more than 1 GiB"
