@@ -32,11 +32,15 @@ unwind=("$corewind" unwind --no-names)
 bench_cores() {
     dump_sleepers small 4 10 0
     versus "core of 4 threads" 201 "${unwind[@]}" small \; eu-stack -q --core small
+    aim "1.5 times as fast"
     dump idle node -e 'console.log("ready"); setInterval(() => {}, 1e6)'
     versus "core of idle node" 101 "${unwind[@]}" idle \; eu-stack -q --core idle
+    aim "1.5 times as fast"
     versus "the same with names" 21 "$corewind" unwind idle \; eu-stack --core idle
+    aim "10 times as fast"
     dump_sleepers many 1000 51 0
     versus "1,000 threads of 51 frames" 3 "${unwind[@]}" many \; eu-stack -q --core many
+    aim "600 times as fast"
     rm small idle many
 }
 
@@ -56,6 +60,7 @@ bench_table() {
     libc=$(library_named '^libstdc')
     versus "whole table of ${llvm##*/}" 61 "$corewind" table --stats "$llvm" \; \
         readelf -wN --debug-dump=frames-interp "$llvm"
+    aim "30 times as fast"
     "$corewind" table --stats --json "$llvm" |
         jq -r '.files[0] | "  \(.rows) rows, \(.bytes / .rows * 100 | round / 100) bytes a row"'
     versus "$(($(table_rows "$llvm") / $(table_rows "$libc"))) times the rows" 11 \

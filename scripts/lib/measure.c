@@ -2,7 +2,6 @@
 // for each its median processor time in milliseconds, and its highest peak of memory in KiB.
 
 #include <fcntl.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,17 +49,6 @@ static int compare(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-// A process that starts on a processor that was idle runs slowly at first, which would count
-// against the shorter command alone.
-static void stay_on_this_processor(void)
-{
-    cpu_set_t only;
-    CPU_ZERO(&only);
-    CPU_SET((size_t)sched_getcpu(), &only);
-    if (sched_setaffinity(0, sizeof only, &only) != 0)
-        perror("measure: cannot stay on one processor");
-}
-
 int main(int argc, char **argv)
 {
     const size_t runs = argc > 2 ? strtoul(argv[1], NULL, 10) : 0;
@@ -76,7 +64,6 @@ int main(int argc, char **argv)
         }
     }
 
-    stay_on_this_processor();
     static double times[MAX_COMMANDS][MAX_RUNS];
     long peaks[MAX_COMMANDS] = {0};
     for (size_t i = 0; i < runs * count; i++) {
