@@ -102,7 +102,8 @@ test_a_missing_module_gets_a_note_that_names_no_flag() {
 
 test_the_header_is_also_cpp() {
     install_here
-    echo $'#include <corewind.h>\n#include <cstdio>\nint main() { std::printf("corewind %s\\n", corewind_version()); }' >version.cc
+    printf '%s\n' '#include <corewind.h>' '#include <cstdio>' \
+        'int main() { std::printf("corewind %s", corewind_version()); }' >version.cc
     link_with_pkg_config version g++ -std=c++11 version.cc
     expect_equal "$(corewind --version)" "$(./version)"
 }
