@@ -9,6 +9,7 @@
 #define _GNU_SOURCE
 #endif
 #include <corewind.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <poll.h>
@@ -41,7 +42,7 @@ union record {
         struct perf_event_header header;
         uint32_t pid, tid;
         uint64_t time, abi;
-        uint64_t rest[8000]; // The registers, the room for the stack, that, and how much is filled.
+        uint64_t rest[8000]; // The registers, a size, that much stack, and its dyn_size.
     } sample;
     uint64_t words[65536 / sizeof(uint64_t)];
 };
@@ -169,13 +170,13 @@ static int open_event(pid_t pid, uint64_t register_mask)
 static pid_t start(char **command, int *gate)
 {
     int ends[2];
-    need(pipe(ends) == 0, "pipe");
+    need(pipe2(ends, O_CLOEXEC) == 0, "pipe");
     const pid_t pid = fork();
     need(pid >= 0, "fork");
-    close(ends[pid == 0]);
     *gate = ends[1];
     if (pid > 0)
         return pid;
+    close(*gate);
     char byte;
     if (read(ends[0], &byte, 1) == 1 && execvp(command[0], command) != 0)
         perror(command[0]);

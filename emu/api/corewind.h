@@ -7,16 +7,18 @@
  *   corewind_module    one ELF file, whose unwind rules can be looked up
  *
  * Errors. A function that can fail returns NULL, or an error for corewind_error_free. Its results
- * count only if it succeeds. A stack that stops early is no error; see corewind_stack_end.
+ * count only if it succeeds. A stack that stops early is no error; see corewind_stack_end. No
+ * argument may be NULL unless its function says so.
  *
  * The process. The library never prints or exits, starts no process, and changes no signal handler,
- * signal mask or resource limit. It opens no connection unless `debuginfod` is set. It reads files
- * and does not map them, and keeps a descriptor open for each of 128 KiB or more.
+ * signal mask or resource limit. It opens no connection unless COREWIND_DEBUGINFOD is set. It reads
+ * files and does not map them, and keeps a descriptor open for each of 128 KiB or more.
  *
- * Broken handles. After COREWIND_FILE_LOST or COREWIND_NO_MEMORY, every call on that handle that
- * can fail gives the same code, and the handle is good only for closing. Other handles go on
- * working. When memory has run out, what the call and its handle held is not given back, not even
- * by closing.
+ * Broken handles. A handle breaks if a file that it uses shrinks, or if descriptors or memory run
+ * out. Every later call on it that can fail gives the same error, so close it and open another.
+ * Other handles go on working. When memory has run out, what the call and its handle held is not
+ * given back, not even by closing. Lines are read by libdw, which aborts if some of its own
+ * allocations fail; it is called only while 8 MiB are to be had.
  *
  * Threads. Handles share nothing, so each thread may use its own with no lock. A handle and its
  * stack may pass between threads, but only one may use them at a time.
@@ -51,13 +53,13 @@ struct corewind_error;
 
 enum corewind_code {
     COREWIND_INVALID_ARGUMENT = 1, /* The call itself is wrong. */
-    COREWIND_BAD_INPUT,            /* A file is damaged, of the wrong kind, or past a limit. */
+    COREWIND_BAD_INPUT,            /* A file is damaged, of no known kind, or past a limit. */
     COREWIND_NOT_FOUND,            /* There is no such file, blob, process or address. */
     COREWIND_NOT_PERMITTED,        /* The file may not be read, or the process not be traced. */
-    COREWIND_UNSUPPORTED,          /* It is for another architecture. */
-    COREWIND_MISSING_LIBRARY,      /* One that is loaded on first use, such as libdw, is absent. */
-    COREWIND_SYSTEM_ERROR,         /* The system refused something else, such as a descriptor. */
-    COREWIND_FILE_LOST,            /* A file in use has shrunk, or its disk has failed. */
+    COREWIND_UNSUPPORTED,     /* It is for another architecture, or a core is given for a module. */
+    COREWIND_MISSING_LIBRARY, /* One that is loaded on first use, such as libdw, is absent. */
+    COREWIND_SYSTEM_ERROR,    /* The system refused something else, such as a descriptor. */
+    COREWIND_FILE_LOST,       /* A file in use has shrunk, or its disk has failed. */
     COREWIND_NO_MEMORY
 };
 
@@ -94,7 +96,8 @@ struct corewind_options {
 /* Take unwind data as it is, even where the machine code proves it wrong. */
 #define COREWIND_TRUST_CFI 2U
 
-/* Stacks. A stack belongs to the handle that gave it, and lasts until the next call on that. */
+/* Stacks. A stack belongs to the handle that gave it, and lasts until that is asked to unwind
+ * again, is told of an event, or is closed. */
 
 struct corewind_stack;
 
@@ -138,7 +141,7 @@ struct corewind_frame {
     const struct corewind_place *place; /* The innermost. NULL unless there is a name or a line. */
 };
 
-/* The frame lasts until the next call of this function on the stack, or the stack's end. */
+/* The frame lasts until the next call of this function on the stack, and no longer than that. */
 struct corewind_error *corewind_stack_frame(struct corewind_stack *stack, size_t index,
                                             enum corewind_detail detail,
                                             const struct corewind_frame **frame);
@@ -155,7 +158,8 @@ struct corewind_error *corewind_snapshot_open(const char *path,
 
 /* Pauses another process, copies what its stacks need, and lets it go on. That takes a thread for
  * the length of the call, and the right to ptrace. Meanwhile the kernel sends the caller SIGCHLD,
- * and no other thread may wait for that process, or for any child. */
+ * and no other thread may trace that process, or wait for it or for any child. The copy
+ * is kept in a file with no name under $TMPDIR. */
 struct corewind_error *corewind_snapshot_open_process(int32_t pid,
                                                       const struct corewind_options *options,
                                                       struct corewind_snapshot **snapshot);
@@ -184,11 +188,13 @@ struct corewind_error *corewind_profiler_open(uint16_t machine,
 uint64_t corewind_profiler_register_mask(const struct corewind_profiler *profiler);
 
 enum corewind_event_kind {
-    COREWIND_RUNNING = 1, /* The process is running here: read its mappings from /proc. */
-    COREWIND_MAP,         /* PERF_RECORD_MMAP2. It replaces what the process had in that range. */
-    COREWIND_EXEC,        /* PERF_RECORD_COMM with PERF_RECORD_MISC_COMM_EXEC */
-    COREWIND_FORK,        /* PERF_RECORD_FORK, of a process or a thread. */
-    COREWIND_EXIT         /* PERF_RECORD_EXIT. A process is freed soon after its last thread. */
+    /* The process is running here: replace what is known of it with what /proc says. `time` must be
+     * the present. A sample from before then gets no frames, and ends in "mapping_pending". */
+    COREWIND_RUNNING = 1,
+    COREWIND_MAP,  /* PERF_RECORD_MMAP2. It replaces what the process had in that range. */
+    COREWIND_EXEC, /* PERF_RECORD_COMM with PERF_RECORD_MISC_COMM_EXEC */
+    COREWIND_FORK, /* PERF_RECORD_FORK, of a process or a thread. */
+    COREWIND_EXIT  /* PERF_RECORD_EXIT. A process is freed soon after its last thread. */
 };
 
 struct corewind_event {
@@ -211,7 +217,7 @@ struct corewind_event {
     uint64_t device; /* As makedev gives it. */
     uint64_t inode;
     uint32_t inode_generation;
-    uint32_t protection; /* PROT_READ, PROT_WRITE and PROT_EXEC */
+    uint32_t protection; /* PROT_READ, PROT_WRITE and PROT_EXEC. Code must have the last. */
 };
 
 struct corewind_error *corewind_profiler_report(struct corewind_profiler *profiler,

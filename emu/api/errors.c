@@ -34,8 +34,6 @@ static enum corewind_code code_of(const struct error *error)
         return COREWIND_SYSTEM_ERROR;
     case EIO:
         return COREWIND_FILE_LOST;
-    case ENOMEM:
-        return COREWIND_NO_MEMORY;
     default:
         return COREWIND_BAD_INPUT;
     }
@@ -45,6 +43,10 @@ struct corewind_error *error_publish(struct error *error)
 {
     if (!error)
         return NULL;
+    if (error->code == ENOMEM) {
+        error_free(error);
+        return error_of_no_memory();
+    }
     struct corewind_error *published = NEW(struct corewind_error);
     *published = (struct corewind_error){code_of(error), text_printable(error->message)};
     error_free(error);

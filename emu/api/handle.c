@@ -75,21 +75,26 @@ static struct error *take_options(struct handle *handle, const struct corewind_o
     return NULL;
 }
 
+static struct error *copy_of(const struct error *error)
+{
+    return error_coded(error->code, "%s", error->message);
+}
+
 struct error *call_begin(const struct handle *handle, struct guard *guard)
 {
     guard_enter(guard);
     if (handle->is_out_of_memory)
         out_of_memory();
-    return handle->loss ? error_coded(EIO, "%s", handle->loss) : NULL;
+    return handle->loss ? copy_of(handle->loss) : NULL;
 }
 
 // Whatever else went wrong after a loss may only have followed from it.
 struct corewind_error *call_end(struct handle *handle, struct guard *guard, struct error *error)
 {
     if (!handle->loss && (guard->loss || (error && error->code == EIO))) {
-        handle->loss = guard->loss ? TAKE(guard->loss) : copy_text(error->message);
+        handle->loss = guard->loss ? TAKE(guard->loss) : copy_of(error);
         error_free(error);
-        error = error_coded(EIO, "%s", handle->loss);
+        error = copy_of(handle->loss);
     }
     handle->is_out_of_memory = error && error->code == ENOMEM;
     struct corewind_error *published = error_publish(error);
@@ -179,9 +184,9 @@ void handle_close(struct handle *handle)
         strings_cleanup(&handle->texts);
         strings_cleanup(&handle->notes);
         hash_map_cleanup(&handle->noted);
-        free(handle->loss);
+        error_free(handle->loss);
         free(handle);
     }
     guard_leave(&guard);
-    free(guard.loss);
+    error_free(guard.loss);
 }

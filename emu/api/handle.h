@@ -27,7 +27,7 @@ struct handle {
     struct strings notes; // For the end of the call.
     struct hash_map noted;
 
-    char *loss;            // Why it is broken by COREWIND_FILE_LOST, if it is.
+    struct error *loss;    // What has broken it, if anything but memory has.
     bool is_out_of_memory; // Any part of it may be half made.
 };
 

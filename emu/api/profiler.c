@@ -55,9 +55,11 @@ static struct error *read_mapping(const struct corewind_event *given, struct bui
                                   struct map_event *out)
 {
     const struct range range = {given->address, given->address + given->length};
-    if (!given->path || range.end <= range.start)
-        return error_coded(MISUSE,
-                           "a mapping needs a path, and a length that ends in the address space");
+    if (!given->path || (given->build_id_size && !given->build_id))
+        return error_coded(MISUSE, "a mapping lacks its path, or the bytes of its build id");
+    if (range.end <= range.start)
+        return error_coded(MISUSE, "%s: its mapping is empty, or ends past all addresses",
+                           given->path);
     if (given->build_id_size > MAX_BUILD_ID_SIZE)
         return error_coded(MISUSE, "%s: a build id of %zu bytes; the limit is %d", given->path,
                            given->build_id_size, MAX_BUILD_ID_SIZE);
@@ -73,6 +75,23 @@ static struct error *read_mapping(const struct corewind_event *given, struct bui
     return NULL;
 }
 
+// Any file that the process was known to map may have been rewritten since.
+static struct error *read_running(struct corewind_profiler *self, const struct event *event)
+{
+    if (self->arch != arch_of_host() || event->pid == 0 || event->pid > INT32_MAX)
+        return error_coded(MISUSE, "process %u cannot be running here", event->pid);
+    struct process *process = processes_renew(self->profiler.processes, event->pid, event->time);
+    process->known_from = event->time;
+    return process_read_proc(process);
+}
+
+// A process ends with the last thread that is known of, so its main thread must be.
+static void add_main_thread(struct process *process)
+{
+    if (process->threads.count == 0)
+        process_add_thread(process, (uint32_t)process_pid(process), NULL);
+}
+
 static struct error *report(struct corewind_profiler *self, const struct corewind_event *sized)
 {
     struct processes *processes = self->profiler.processes;
@@ -83,12 +102,11 @@ static struct error *report(struct corewind_profiler *self, const struct corewin
     struct build_id build_id;
     switch (given.kind) {
     case COREWIND_RUNNING:
-        if (self->arch != arch_of_host() || given.pid == 0 || given.pid > INT32_MAX)
-            return error_coded(MISUSE, "process %u cannot be running here", given.pid);
-        return process_read_proc(processes_attend(processes, given.pid, given.time));
+        return read_running(self, &event);
     case COREWIND_MAP:
         event.kind = EVENT_MAP;
         TRY(read_mapping(&given, &build_id, &event.map));
+        add_main_thread(processes_get(processes, event.pid));
         break;
     case COREWIND_EXEC:
         event.kind = EVENT_EXEC;

@@ -83,3 +83,13 @@ void sparse_free(void *memory, uint64_t size)
     else if (memory)
         munmap(memory, size);
 }
+
+void need_headroom(void)
+{
+    const uint64_t size = UINT64_C(8) << 20;
+    void *room;
+    do
+        room = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    while (must_retry(room == MAP_FAILED));
+    munmap(room, size);
+}

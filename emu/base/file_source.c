@@ -28,7 +28,7 @@ static struct error *lose(const struct source *source, const struct error *cause
     struct error *error =
         error_coded(EIO, "%s: %s", source->name,
                     cause->code == ENODATA ? "it was cut short while in use" : cause->message);
-    guard_note_loss(error->message);
+    guard_note_loss(error);
     return error;
 }
 
@@ -154,8 +154,12 @@ struct error *source_open(const char *path, struct source **out)
         return error_new("%s: %s, not a regular file", path,
                          S_ISDIR(status.st_mode) ? "a directory" : "a pipe, socket or device");
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (descriptor < 0)
-        return error_from_errno("%s", path);
+    if (descriptor < 0) {
+        struct error *error = error_from_errno("%s", path);
+        if (error->code == EMFILE || error->code == ENFILE)
+            guard_note_loss(error);
+        return error;
+    }
     TRY(source_from_descriptor(descriptor, path, out));
     (*out)->path = copy_text(path);
     return NULL;

@@ -15,10 +15,10 @@ void guard_leave(const struct guard *guard)
     innermost = guard->outer;
 }
 
-void guard_note_loss(const char *message)
+void guard_note_loss(const struct error *error)
 {
     if (innermost && !innermost->loss)
-        innermost->loss = copy_text(message);
+        innermost->loss = error_coded(error->code, "%s", error->message);
 }
 
 __attribute__((weak)) _Noreturn void out_of_memory(void)

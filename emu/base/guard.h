@@ -5,11 +5,11 @@
 
 #include <setjmp.h>
 
-#include "base/alloc.h"
+#include "base/error.h"
 
 struct guard {
-    jmp_buf no_memory; // out_of_memory jumps here, past all cleanups.
-    char *loss;        // The message about the first file that was lost; for free().
+    jmp_buf no_memory;  // out_of_memory jumps here, past all cleanups.
+    struct error *loss; // About the first file that was lost. Whoever made the guard frees it.
     struct guard *outer;
 };
 
@@ -17,8 +17,9 @@ struct guard {
 void guard_enter(struct guard *guard);
 void guard_leave(const struct guard *guard);
 
-// Much code does without what it cannot read. This keeps it from passing that off as the content.
-void guard_note_loss(const char *message);
+// For a file that has shrunk, or cannot be opened for want of a descriptor. Much code does without
+// what it cannot read, and this keeps it from passing that off as the file's content or absence.
+void guard_note_loss(const struct error *error);
 
 // Whether the program catches the SIGBUS of a mapped file that shrinks, so that files may be
 // mapped. It does not, unless it defines its own.

@@ -3,12 +3,25 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "base/guard.h"
+
+// The loader gives no code, only this text. A library that is there is not to be installed.
+static struct error *explain(const char *text, const char *package)
+{
+    if (strstr(text, "failed to map") || strstr(text, strerror(ENOMEM)))
+        out_of_memory();
+    if (!strstr(text, strerror(EMFILE)))
+        return error_coded(ELIBACC, "%s; install %s", text, package);
+    guard_note_loss(&(struct error){(char *)text, .code = EMFILE});
+    return error_coded(ELIBACC, "%s", text);
+}
+
 struct error *lazy_load(const char *soname, const char *package,
                         const struct lazy_function *functions, size_t count, void *pointers)
 {
     void *library = dlopen(soname, RTLD_LAZY | RTLD_LOCAL);
     if (!library)
-        return error_coded(ELIBACC, "%s; install %s", dlerror(), package);
+        return explain(dlerror(), package);
     for (size_t i = 0; i < count; i++) {
         void *function = dlsym(library, functions[i].name);
         if (!function)

@@ -19,6 +19,7 @@
     FUNCTION(dwarf_cu_info)                 \
     FUNCTION(dwarf_diecu)                   \
     FUNCTION(dwarf_dieoffset)               \
+    FUNCTION(dwarf_new_oom_handler)         \
     FUNCTION(dwarf_end)                     \
     FUNCTION(dwarf_errmsg)                  \
     FUNCTION(dwarf_filesrc)                 \

@@ -106,8 +106,12 @@ static struct error *open_file(const struct libdw *lib, const struct elf_file *f
     const GElf_Shdr *lines = find_section(file, ".debug_line");
     if (lines)
         TRY(source_view(file->source, lines->sh_offset, lines->sh_size, &out->line_programs));
+    need_headroom();
     out->dwarf = lib->dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    return out->dwarf ? NULL : error_new("%s: %s", file->source->name, lib->dwarf_errmsg(-1));
+    if (!out->dwarf)
+        return error_new("%s: %s", file->source->name, lib->dwarf_errmsg(-1));
+    lib->dwarf_new_oom_handler(out->dwarf, out_of_memory); // Its own prints and exits.
+    return NULL;
 }
 
 // .gnu_debugaltlink has a path and a build id.

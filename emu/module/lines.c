@@ -111,8 +111,10 @@ static void list_units(struct lines *lines)
     struct walk walk = {&lines->dwarf.lib, .spans = &lines->unit_spans};
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; walk.lib->dwarf_get_units(lines->dwarf.main.dwarf, unit, &unit,
-                                                          NULL, NULL, &die, NULL) == 0;)
+                                                          NULL, NULL, &die, NULL) == 0;) {
+        need_headroom();
         add_spans(&walk, &die, 0);
+    }
     vector_sort_by_key(&lines->unit_spans);
     lines->has_listed_units = true;
 }
@@ -147,6 +149,7 @@ static struct unit *read_unit(struct lines *lines, Dwarf_Die die)
 static struct unit *find_unit(struct lines *lines, uint64_t address)
 {
     Dwarf_Die die;
+    need_headroom();
     if (!lines->has_listed_units &&
         lines->dwarf.lib.dwarf_addrdie(lines->dwarf.main.dwarf, address, &die)) {
         struct unit *unit = read_unit(lines, die);

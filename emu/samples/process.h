@@ -56,7 +56,8 @@ struct process {
     struct code_watch code_watch;
     uint64_t found_gone_at; // 0 until /proc is seen to lack it.
     uint64_t looked_at;     // See process_look_at.
-    uint64_t known_from;    // For a live host that has lost events: since when it is right again.
+    uint64_t
+        known_from; // Since when it is right, if it was read from /proc after events were lost.
 };
 
 // What a process notes of one of its files.

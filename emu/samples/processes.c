@@ -167,6 +167,12 @@ static struct process *get_at(struct processes *processes, uint32_t pid, uint64_
     return process;
 }
 
+struct process *processes_renew(struct processes *processes, uint32_t pid, uint64_t time)
+{
+    start(processes, pid);
+    return get_at(processes, pid, time);
+}
+
 struct process *processes_attend(struct processes *processes, uint32_t pid, uint64_t time)
 {
     sweep(processes, time);

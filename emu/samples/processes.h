@@ -28,8 +28,11 @@ struct process *processes_apply(struct processes *processes, const struct event 
 // One that no event has told of starts out empty. It is good until the next event or new process.
 struct process *processes_get(struct processes *processes, uint32_t pid);
 
-// The same for a process that is sampled at `time`. A live one is then attached, and read from
-// /proc if nothing has described it. Any other process may be freed.
+// Forgets all that is known of a process, and gives it with nothing mapped.
+struct process *processes_renew(struct processes *processes, uint32_t pid, uint64_t time);
+
+// processes_get, for a process that is sampled at `time`. A live one is then attached, and read
+// from /proc if nothing has described it. Any other process may be freed.
 struct process *processes_attend(struct processes *processes, uint32_t pid, uint64_t time);
 
 // A sample of the process, with its stack and nothing of the kernel's. Takes note of any module

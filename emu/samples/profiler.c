@@ -18,7 +18,9 @@ static struct error *unwind(struct profiler *profiler, const struct event *event
     const uint64_t pc = sample->registers.value[walk->process->space->arch->pc];
     const struct kernel_stack kernel = {sample->kernel, sample->kernel_count,
                                         profiler->kernel_names};
-    walk->stack.end = exec_window_end(&walk->process->exec_window, event->time, pc, kernel);
+    walk->stack.end = event->time < walk->process->known_from
+                          ? END_MAPPING_PENDING
+                          : exec_window_end(&walk->process->exec_window, event->time, pc, kernel);
     if (walk->stack.end != END_NONE)
         return NULL;
     walk->start.pid = event->pid;

@@ -3,6 +3,8 @@
 #include "tests/support/test.h"
 
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -121,6 +123,31 @@ static void a_file_that_shrinks_breaks_its_handle_and_no_other(void **state)
     corewind_module_close(sound);
 }
 
+static void a_lack_of_descriptors_is_not_taken_for_a_missing_module(void **state)
+{
+    (void)state;
+    struct corewind_profiler *profiler = NULL;
+    struct corewind_stack *stack = NULL;
+    struct rlimit limit;
+    uint64_t registers[64];
+    for (size_t i = 0; i < COUNT_OF(registers); i++)
+        registers[i] = 0x10000;
+    assert_null(corewind_profiler_open(0, NULL, &profiler));
+    const struct corewind_event mapping = {sizeof mapping,         COREWIND_MAP, 1,
+                                           .address = 0x10000,     0x1000,       .path = "/bin/sh",
+                                           .protection = PROT_EXEC};
+    const struct corewind_sample sample = {
+        sizeof sample, 1, .register_mask = corewind_profiler_register_mask(profiler), registers};
+    assert_null(corewind_profiler_report(profiler, &mapping));
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max});
+    struct corewind_error *error = corewind_profiler_unwind(profiler, &sample, &stack);
+    setrlimit(RLIMIT_NOFILE, &limit);
+    expect(error, COREWIND_SYSTEM_ERROR, "/bin/sh: Too many open files");
+    expect(corewind_profiler_unwind(profiler, &sample, &stack), COREWIND_SYSTEM_ERROR, "/bin/sh");
+    corewind_profiler_close(profiler);
+}
+
 // Gives the first error. A handle that it breaks must go on giving one.
 static struct corewind_error *use_snapshot(pid_t pid)
 {
@@ -203,6 +230,7 @@ int main(void)
         scratch_test(errors_have_codes_and_name_no_flags),
         scratch_test(a_newer_callers_struct_is_taken_unless_it_asks_for_more),
         scratch_test(a_file_that_shrinks_breaks_its_handle_and_no_other),
+        scratch_test(a_lack_of_descriptors_is_not_taken_for_a_missing_module),
         scratch_test(running_out_of_memory_is_an_error_and_leaves_no_process_paused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,6 +5,7 @@
 #include <elf.h>
 #include <link.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -90,6 +91,41 @@ static void a_child_has_its_parents_mappings_until_it_execs(void **state)
     corewind_profiler_close(profiler);
 }
 
+static void a_sample_from_before_its_process_was_read_gets_no_frames(void **state)
+{
+    struct corewind_profiler *profiler = NULL;
+    const uint32_t self = (uint32_t)getpid();
+    (void)state;
+    take_sample();
+    assert_null(corewind_profiler_open(0, NULL, &profiler));
+    report(profiler, (struct corewind_event){.kind = COREWIND_RUNNING, self, .time = 1});
+    const struct corewind_stack *stack = unwind(profiler, self, taken.stack_size);
+    assert_string_equal(corewind_stack_end(stack), "mapping_pending");
+    assert_int_equal(corewind_stack_depth(stack), 0);
+    corewind_profiler_close(profiler);
+}
+
+static void a_process_that_is_known_by_a_mapping_outlives_a_thread(void **state)
+{
+    struct corewind_profiler *profiler = NULL;
+    (void)state;
+    take_sample();
+    assert_null(corewind_profiler_open(0, NULL, &profiler));
+    report(profiler, (struct corewind_event){.kind = COREWIND_MAP,
+                                             1,
+                                             .address = taken.registers[arch_of_host()->pc],
+                                             .length = 1,
+                                             .path = "/absent",
+                                             .protection = PROT_EXEC});
+    for (uint32_t tid = 2; tid < 100; tid++) { // A thread, and then processes.
+        const uint32_t pid = tid == 2 ? 1 : tid;
+        report(profiler, (struct corewind_event){.kind = COREWIND_FORK, pid, tid, .parent_pid = 1});
+        report(profiler, (struct corewind_event){.kind = COREWIND_EXIT, pid, tid});
+    }
+    assert_string_equal(corewind_stack_end(unwind(profiler, 1, 0)), "missing_module");
+    corewind_profiler_close(profiler);
+}
+
 static int note_bias(struct dl_phdr_info *program, size_t size, void *bias)
 {
     (void)size;
@@ -143,6 +179,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_child_has_its_parents_mappings_until_it_execs),
+        cmocka_unit_test(a_sample_from_before_its_process_was_read_gets_no_frames),
+        cmocka_unit_test(a_process_that_is_known_by_a_mapping_outlives_a_thread),
         cmocka_unit_test(a_rule_leads_to_the_caller_and_the_entry_stub_is_the_bottom),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

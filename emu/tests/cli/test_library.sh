@@ -100,6 +100,20 @@ test_a_missing_module_gets_a_note_that_names_no_flag() {
     expect_not_in "$STDERR" --
 }
 
+# The limits are those around which the library, then libdw, and then glibc's debug file just fit.
+test_lines_under_a_limit_on_memory_give_an_error_or_all_is_well() {
+    local limit outcomes=
+    build_example stacks
+    start_shop
+    core_by_gcore core
+    for limit in {100..200..4}; do
+        run bash -c "ulimit -v $((limit * 1024)) && exec ./stacks core"
+        outcomes+="$status $(<"$STDERR")"$'\n'
+    done
+    expect_equal $'0 \n2 stacks: out of memory' "$(printf %s "$outcomes" | sort -u)"
+}
+[[ -z ${COREWIND_SANITIZE:-} ]] || unset -f test_lines_under_a_limit_on_memory_give_an_error_or_all_is_well
+
 test_the_header_is_also_cpp() {
     install_here
     printf '%s\n' '#include <corewind.h>' '#include <cstdio>' \
