@@ -52,16 +52,13 @@ struct error *run_with_junit(const struct options *options, junit_work *work, en
     return error ? TAKE(error) : TAKE(unwritten);
 }
 
-// How many jobs a limit on memory, such as RLIMIT_AS, has room for. One is always tried.
-static uint64_t jobs_within(int resource)
-{
-    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
-    getrlimit(resource, &limit);
-    return larger(limit.rlim_cur / ADDRESS_SPACE_OF_JOB, 1);
-}
-
+// By default, no more than the limits on memory have room for; but one is always tried.
 size_t job_count(const struct options *options)
 {
-    const uint64_t room = smaller(jobs_within(RLIMIT_AS), jobs_within(RLIMIT_DATA));
-    return options->jobs ? options->jobs : smaller(processor_count(), room);
+    struct rlimit address_space = {.rlim_cur = RLIM_INFINITY};
+    struct rlimit data = address_space;
+    getrlimit(RLIMIT_AS, &address_space);
+    getrlimit(RLIMIT_DATA, &data);
+    const uint64_t room = smaller(address_space.rlim_cur, data.rlim_cur) / ADDRESS_SPACE_OF_JOB;
+    return options->jobs ?: smaller(processor_count(), larger(room, 1));
 }

@@ -22,8 +22,6 @@ static struct {
     size_t stack_size;
 } taken;
 
-extern char **environ; // It is above the bottom frame.
-
 static __attribute__((noinline, no_sanitize_address)) void take_sample(void)
 {
     static ucontext_t context;
@@ -35,6 +33,7 @@ static __attribute__((noinline, no_sanitize_address)) void take_sample(void)
     taken.caller = (uintptr_t)__builtin_return_address(0);
     const volatile uint64_t *sp =
         (const uint64_t *)taken.registers[arch->sp]; // NOLINT(performance-no-int-to-ptr)
+    // The environment lies above the bottom frame.
     taken.stack_size = smaller(STACK_SIZE, (uintptr_t)environ - (uintptr_t)sp);
     for (size_t i = 0; i < taken.stack_size / sizeof *sp; i++)
         taken.stack[i] = sp[i];
