@@ -70,8 +70,10 @@ set_source_files_properties(engine/test_helpers.c PROPERTIES
 
 add_test(NAME corpus COMMAND corewind test ${PROJECT_SOURCE_DIR}/testdata)
 
+# To gcc 13, LeakSanitizer crashes if it intercepts __tls_get_addr and a library's thread-local block
+# happens to lie 16 bytes into a page.
 set_tests_properties(${names} corpus PROPERTIES TIMEOUT 600 ENVIRONMENT
-    "COREWIND=$<TARGET_FILE:corewind>;COREWIND_SANITIZE=${COREWIND_SANITIZE};COREWIND_STORE=;COREWIND_REMOTE=;DEBUGINFOD_URLS=;XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache;ASAN_OPTIONS=exitcode=99;UBSAN_OPTIONS=exitcode=99:print_stacktrace=1")
+    "COREWIND=$<TARGET_FILE:corewind>;COREWIND_SANITIZE=${COREWIND_SANITIZE};COREWIND_STORE=;COREWIND_REMOTE=;DEBUGINFOD_URLS=;XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache;ASAN_OPTIONS=exitcode=99:intercept_tls_get_addr=0;UBSAN_OPTIONS=exitcode=99:print_stacktrace=1")
 
 # These take long, so they start first, and scripts/test leaves them out of its sanitized run.
 set(long cli/secrets cli/go cli/sweep cli/engines cli/infer cli/samples cli/setbacks cli/entry cli/java cli/javascript

@@ -97,11 +97,12 @@ test_a_case_of_10000_deep_threads_opens() {
 }
 
 test_the_corpus_runs_in_256_mib_of_address_space() {
-    [[ -z ${COREWIND_SANITIZE:-} ]] || skip "a sanitizer reserves terabytes"
     run bash -c 'ulimit -v $((256 * 1024)) && exec "$@"' - "$COREWIND" test "$ROOT/testdata"
     expect_status 0
     expect_in "$STDOUT" " 0 failed"
 }
+# A sanitizer reserves terabytes.
+[[ -z ${COREWIND_SANITIZE:-} ]] || unset -f test_the_corpus_runs_in_256_mib_of_address_space
 
 test_a_bundle_past_a_limit_is_refused() {
     expect_refused test members "more than 131072 members"

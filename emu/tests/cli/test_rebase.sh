@@ -160,7 +160,7 @@ test_a_failed_write_leaves_the_old_file_whole() {
 test_a_kill_in_mid_write_leaves_the_old_file_whole() {
     spoil_case
     build raise.so raise_on_write.c -shared -fPIC -DSIGNAL=SIGKILL
-    run env LD_PRELOAD="$PWD/raise.so" ASAN_OPTIONS=verify_asan_link_order=0 \
+    run env LD_PRELOAD="$PWD/raise.so" ASAN_OPTIONS="${ASAN_OPTIONS:-}:verify_asan_link_order=0" \
         "$COREWIND" rebase "$CHAIN"
     expect_status $((128 + $(kill -l KILL)))
     expect_same_file before.json "$CHAIN"
