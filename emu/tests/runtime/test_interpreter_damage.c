@@ -4,6 +4,10 @@
 
 #include "tests/support/damage.h"
 
+#include "symbols/frames.h"
+
+#define PHP_FRAME_PREVIOUS 48
+
 #define MOST_READS 250 // Of one thread. The rest of a deep recursion would only take time.
 
 static void damage_to_what_the_unwinder_reads_gives_no_wrong_frame(void **state)
@@ -53,10 +57,35 @@ static void changed_words_leave_the_native_stack(void **state)
     assert_true(errors > 50);
 }
 
+// Between two frames, the list may start with any of them. The loop's registers then match none.
+static void a_php_list_that_starts_further_out_has_the_frames_from_there(void **state)
+{
+    (void)state;
+    OWNED(subject) struct subject subject = {0};
+    OWNED(vector) struct reads reads = {0};
+    subject_open("arm64/php", &subject);
+    list_runtime_reads(&subject, 0, &reads);
+    const uint64_t head = reads.items ? reads.items[0].address : 0;
+    const uint64_t leaf = reads.items ? reads.items[0].value : 0;
+    uint64_t frame = leaf;
+    for (size_t i = 0; i < 3; i++) // Past posix_kill, park and one recurse.
+        assert_true(
+            space_read(subject.input->space, frame + PHP_FRAME_PREVIOUS, &frame, sizeof frame));
+    subject.damage->address = head;
+    subject.damage->value = frame;
+    assert_ok(replay_thread(subject.replayer, subject.input->space->snapshot->threads.items,
+                            &subject.stack));
+    assert_int_equal(subject.stack.end, END_COMPLETE);
+    assert_text(frame_text(&subject.stack.frames.items[2]), "Données\\recurse+0 in /corpus/php:0");
+}
+
 int main(void)
 {
     static const char *const cases[] = {"amd64/ruby", "amd64/ruby-4.0", "arm64/php", "arm64/perl",
                                         "amd64/perl-unthreaded"};
-    return run_table(cases, damage_to_what_the_unwinder_reads_gives_no_wrong_frame) +
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_php_list_that_starts_further_out_has_the_frames_from_there)};
+    return cmocka_run_group_tests(tests, NULL, NULL) +
+           run_table(cases, damage_to_what_the_unwinder_reads_gives_no_wrong_frame) +
            run_table(cases, changed_words_leave_the_native_stack);
 }
