@@ -16,7 +16,7 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 // Jumps to a guard (guard.h), or else aborts; unless the program defines its own.
-_Noreturn void out_of_memory(void);
+void out_of_memory(void) __attribute__((noreturn));
 
 // Is asked before that, and says whether it has made room for another try. It has not, unless the
 // program defines its own.

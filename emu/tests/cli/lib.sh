@@ -191,6 +191,14 @@ is_in_state() {
     [[ $(thread_states "$1") == "$2" ]]
 }
 
+# is_waiting_for_a_lock PID: it is a child, blocked in flock. /proc/locks will not do: in a pid
+# namespace it leaves out a lock that was taken by a process that has since ended.
+is_waiting_for_a_lock() {
+    local -A flock=([x86_64]=73 [aarch64]=32)
+    local number
+    read -r number _ <"/proc/$1/syscall" && [[ $number == "${flock[$(uname -m)]}" ]]
+}
+
 is_ready() {
     kill -0 "$pid" || fail "the program ended before it was ready"
     grep -qsx ready "$1" && is_in_state "$pid" S

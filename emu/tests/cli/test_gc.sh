@@ -52,11 +52,7 @@ release_store() {
     flock -u "$lock"
 }
 
-# is_waiting PID: the process is blocked on a lock.
-is_waiting() {
-    grep -q -- "-> FLOCK .* $1 " /proc/locks
-}
-
+# is_waiting_for_a_lock PID: the process is blocked on a lock.
 test_a_case_that_gc_did_not_see_still_passes_even_without_a_home() {
     make_blobs testdata/amd64/seen.json "$STORE" 1 100
     make_case failures/case.json --trim
@@ -189,7 +185,7 @@ test_gc_waits_for_a_writer_and_then_sees_its_case() {
     make_project
     hold_store -s
     spawn "$COREWIND" store gc >out 2>err
-    wait_until is_waiting "$pid"
+    wait_until is_waiting_for_a_lock "$pid"
     mv elsewhere/unseen.json testdata
     release_store
     wait "$pid"
@@ -201,7 +197,7 @@ test_a_writer_waits_for_gc() {
     make_case first.json --trim
     hold_store -x
     spawn "$COREWIND" new -o second.json --core "$STATE/dump" --trim
-    wait_until is_waiting "$pid"
+    wait_until is_waiting_for_a_lock "$pid"
     [[ ! -e second.json ]] || fail "it relied on blobs that gc may be removing"
     release_store
     wait "$pid"
@@ -320,7 +316,7 @@ test_two_trims_at_once_both_finish_and_the_shared_originals_leave() {
     hold_store -s
     for name in a b; do
         spawn "$COREWIND" trim "$name.json"
-        wait_until is_waiting "$pid"
+        wait_until is_waiting_for_a_lock "$pid"
         trims+=("$pid")
     done
     release_store

@@ -93,10 +93,6 @@ test_a_stack_loses_its_runtime_frames_only_by_force() {
     expect_only_by_force "had runtime frames"
 }
 
-is_waiting_for_a_lock() {
-    grep -q -- "-> FLOCK .* $pid " /proc/locks
-}
-
 # The test plays another corewind: it holds the lock, and replaces the case meanwhile.
 test_a_case_that_changed_since_it_was_read_is_not_rewritten() {
     local command lock
@@ -107,7 +103,7 @@ test_a_case_that_changed_since_it_was_read_is_not_rewritten() {
         flock "$lock"
         "$COREWIND" "$command" "$CHAIN" >"$STDOUT" 2>"$STDERR" {lock}<&- &
         pid=$!
-        wait_until is_waiting_for_a_lock
+        wait_until is_waiting_for_a_lock "$pid"
         jq ".description = \"changed beside $command\"" before.json | tee theirs.json >draft
         mv draft "$CHAIN"
         exec {lock}<&-
