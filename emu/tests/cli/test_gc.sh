@@ -52,7 +52,6 @@ release_store() {
     flock -u "$lock"
 }
 
-# is_waiting_for_a_lock PID: the process is blocked on a lock.
 test_a_case_that_gc_did_not_see_still_passes_even_without_a_home() {
     make_blobs testdata/amd64/seen.json "$STORE" 1 100
     make_case failures/case.json --trim

@@ -130,7 +130,8 @@ test_record_writes_pprof() {
 test_a_recording_of_an_interpreter_gets_a_note() {
     need perf perl /usr/bin/python3
     HOME=$STATE perf record -q -N --no-bpf-event --call-graph dwarf -e cpu-clock -o recording -- \
-        sh -c 'perl -e "1 for 1..3e6"; /usr/bin/python3 -c "for i in range(10**6): pass"'
+        sh -c 'perl -e "1 for 1..3e6"; /usr/bin/python3 -c "for i in range(10**6): pass"' ||
+        skip "perf may not record stacks here"
     run corewind samples recording
     expect_equal "CPython Perl" "$(sed -n "s/.*: \(.*\)'s frames are left out.*/\1/p" "$STDERR" | sort | xargs)"
 }
