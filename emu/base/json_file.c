@@ -103,6 +103,9 @@ static struct json_demand estimate_demand(struct reader text)
 
 static struct error *check_demand(struct reader text)
 {
+    // No byte costs more than an object, so a small file is within both limits.
+    if (text.size <= MEMORY_FOR_ANY_FILE / COST_OF_OBJECT)
+        return NULL;
     const struct json_demand demand = estimate_demand(text);
     const uint64_t limit = MEMORY_FOR_ANY_FILE + MEMORY_FOR_EACH_BYTE * (uint64_t)text.size;
     if (demand.values > MAX_VALUES)
