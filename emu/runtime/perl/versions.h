@@ -9,7 +9,7 @@
 struct perl_layout {
     uint8_t version; // The 36 of 5.36.
     bool has_threads;
-    uint16_t enter_try; // This and the next are types of ops.
+    uint16_t enter_try; // The type of that op.
     // With threads: their offsets in the interpreter. The handler's leaves out a struct stat.
     uint16_t variables[PERL_VARIABLE_COUNT];
     struct perl_offsets offsets;
