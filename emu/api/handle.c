@@ -75,26 +75,21 @@ static struct error *take_options(struct handle *handle, const struct corewind_o
     return NULL;
 }
 
-static struct error *copy_of(const struct error *error)
-{
-    return error_coded(error->code, "%s", error->message);
-}
-
 struct error *call_begin(const struct handle *handle, struct guard *guard)
 {
     guard_enter(guard);
     if (handle->is_out_of_memory)
         out_of_memory();
-    return handle->loss ? copy_of(handle->loss) : NULL;
+    return handle->loss ? error_copy(handle->loss) : NULL;
 }
 
 // Whatever else went wrong after a loss may only have followed from it.
 struct corewind_error *call_end(struct handle *handle, struct guard *guard, struct error *error)
 {
     if (!handle->loss && (guard->loss || (error && error->code == EIO))) {
-        handle->loss = guard->loss ? TAKE(guard->loss) : copy_of(error);
+        handle->loss = guard->loss ? TAKE(guard->loss) : error_copy(error);
         error_free(error);
-        error = copy_of(handle->loss);
+        error = error_copy(handle->loss);
     }
     handle->is_out_of_memory = error && error->code == ENOMEM;
     struct corewind_error *published = error_publish(error);

@@ -32,6 +32,12 @@ MUST_CHECK static inline struct error *error_of(int code, char *message)
 #define error_new(...) error_of(0, format(__VA_ARGS__))
 #define error_coded(code, ...) error_of(code, format(__VA_ARGS__))
 
+// Another with the same code and message, and no details.
+MUST_CHECK static inline struct error *error_copy(const struct error *error)
+{
+    return error_of(error->code, copy_text(error->message));
+}
+
 // "CONTEXT: what errno says", with errno as its code.
 #define error_from_errno(...)                                                 \
     ({                                                                        \

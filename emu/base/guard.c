@@ -18,7 +18,7 @@ void guard_leave(const struct guard *guard)
 void guard_note_loss(const struct error *error)
 {
     if (innermost && !innermost->loss)
-        innermost->loss = error_coded(error->code, "%s", error->message);
+        innermost->loss = error_copy(error);
 }
 
 __attribute__((weak)) _Noreturn void out_of_memory(void)

@@ -191,7 +191,7 @@ static struct error *build_once(struct toolchain *toolchain, const struct scenar
         vector_push(&toolchain->builds, build);
     }
     const struct error *error = (*out)->error;
-    return error ? error_coded(error->code, "%s", error->message) : NULL;
+    return error ? error_copy(error) : NULL;
 }
 
 // Runs a program at full speed, with one argument or none.

@@ -126,7 +126,7 @@ static struct error *first_setback(const struct store *store, const struct refs 
     vector_each(ref, refs) {
         const struct error *error = setbacks_find(setbacks, ref);
         if (error && !is_at_hand(store, ref))
-            return error_coded(error->code, "%s", error->message);
+            return error_copy(error);
     }
     return NULL;
 }

@@ -220,7 +220,7 @@ static void open_debug_frame(struct provider *provider)
     index->section = cfi_section_of(holder, SOURCE_DEBUG_FRAME);
     struct error *error = elf_file_unpack(holder->file, section, &index->section.debug_frame);
     if (error && error->code != ENODATA)
-        provider->problem = error_coded(error->code, "%s", error->message);
+        provider->problem = error_copy(error);
     if (error)
         note_loss(index, error);
     scan(index, (struct range){0, index->section.debug_frame.count}, false);
