@@ -84,12 +84,14 @@ void sparse_free(void *memory, uint64_t size)
         munmap(memory, size);
 }
 
+bool has_room_for(uint64_t size)
+{
+    void *room = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return room != MAP_FAILED && munmap(room, size) == 0;
+}
+
 void need_headroom(void)
 {
-    const uint64_t size = UINT64_C(8) << 20;
-    void *room;
-    do
-        room = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    while (must_retry(room == MAP_FAILED));
-    munmap(room, size);
+    while (must_retry(!has_room_for(UINT64_C(8) << 20))) {
+    }
 }

@@ -46,6 +46,8 @@ char *format_list(const char *pattern, va_list arguments) __attribute__((format(
 void *sparse_allocate(uint64_t size);
 void sparse_free(void *memory, uint64_t size);
 
+bool has_room_for(uint64_t size);
+
 // Runs out of memory now unless a few MiB are to be had. For before a call of a library that aborts
 // when a small allocation fails, as libdw does.
 void need_headroom(void);

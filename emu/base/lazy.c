@@ -5,11 +5,17 @@
 
 #include "base/guard.h"
 
-// The loader gives no code, only this text. A library that is there is not to be installed.
+#define LARGEST_LIBRARY (UINT64_C(128) << 20) // With all that it needs in turn.
+
+// The loader gives no code, only this text. A library that is there is not to be installed. One
+// fails to map for lack of address space, and on a file system that is mounted noexec.
 static struct error *explain(const char *text, const char *package)
 {
-    if (strstr(text, "failed to map") || strstr(text, strerror(ENOMEM)))
+    const bool is_unmapped = strstr(text, "failed to map");
+    if (strstr(text, strerror(ENOMEM)) || (is_unmapped && !has_room_for(LARGEST_LIBRARY)))
         out_of_memory();
+    if (is_unmapped)
+        return error_coded(ELIBACC, "%s", text);
     if (!strstr(text, strerror(EMFILE)))
         return error_coded(ELIBACC, "%s; install %s", text, package);
     guard_note_loss(&(struct error){(char *)text, .code = EMFILE});

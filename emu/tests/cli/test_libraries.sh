@@ -31,6 +31,16 @@ test_a_case_needs_only_those_of_its_blobs() {
     expect_loaded "nettle zstd" corewind test "$ROOT/testdata/arm64/signal.json"
 }
 
+test_one_that_may_not_be_executed_is_no_lack_of_memory() {
+    unshare -rm true 2>/dev/null || skip "this user may not make a mount namespace"
+    mkdir closed
+    # shellcheck disable=SC2016 # The inner shell expands them.
+    run unshare -rm sh -c 'mount -t tmpfs -o noexec none closed && cp "$1" closed &&
+        LD_LIBRARY_PATH=closed "$2" unwind "$3"' - \
+        "$(gcc -print-file-name=libzstd.so.1)" "$COREWIND" "$ROOT/testdata/arm64/signal.json"
+    expect_error "libzstd.so.1: failed to map"
+}
+
 test_a_missing_one_is_an_error_that_names_its_package() {
     local case=$ROOT/testdata/arm64/signal.json
     run without libzstd.so.1 corewind unwind "$case"
