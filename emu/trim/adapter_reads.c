@@ -8,15 +8,17 @@
 
 struct lister {
     struct space *space;
+    struct walker_options options;
     struct walker *walker;
     struct ranges stack_regions; // Normalized.
+    const struct ranges *kept;
     struct adapter_reads *out;
 
-    // Of the thread in hand.
-    const struct thread *thread;
-    struct stack wanted;
-    struct ranges reads;
-    struct ranges hidden; // The words that the walker shows as zeros.
+    const struct thread *threads;
+    struct stacks wanted; // One for each.
+    struct ranges reads;  // Those of the thread in hand.
+    struct ranges data;   // What any thread has read of heaps and variables.
+    struct ranges hidden; // What the walker shows as zeros.
 };
 
 void adapter_reads_cleanup(struct adapter_reads *reads)
@@ -28,7 +30,8 @@ void adapter_reads_cleanup(struct adapter_reads *reads)
 static void lister_cleanup(struct lister *lister)
 {
     walker_free(lister->walker);
-    stack_cleanup(&lister->wanted);
+    stacks_cleanup(&lister->wanted);
+    free(lister->data.items);
     free(lister->stack_regions.items);
     free(lister->reads.items);
     free(lister->hidden.items);
@@ -52,33 +55,35 @@ static void add_guarded_regions(struct lister *lister)
     }
 }
 
-// Adds words of a stack to those that are filtered, and lists those that the filter drops.
-static void add_stack_words(const struct lister *lister, struct range range,
-                            struct numbers *dropped)
+// Lists the words of a range that the filter drops, each cut to the range.
+static void list_dropped(const struct lister *lister, struct range range, struct ranges *dropped)
 {
-    range = (struct range){align_down(range.start, WORD), align_up(range.end, WORD)};
-    vector_push(&lister->out->filtered, range);
-    for (uint64_t address = range.start; address < range.end; address += WORD) {
-        const struct snapshot *snapshot = lister->space->snapshot;
-        if (!is_address_or_small(snapshot, snapshot_word(snapshot, address)))
-            vector_push(dropped, address);
+    const struct snapshot *snapshot = lister->space->snapshot;
+    for (uint64_t word = align_down(range.start, WORD); word < range.end; word += WORD) {
+        const struct range part = {larger(word, range.start), smaller(word + WORD, range.end)};
+        if (part.end - part.start == WORD &&
+            is_address_or_small(snapshot, snapshot_word(snapshot, word)))
+            vector_push(&lister->out->filtered, part);
+        else if (!ranges_cover(lister->kept, part.start, part.end - part.start))
+            vector_push(dropped, part);
     }
 }
 
 // The case has the module's code anyway. Its other constants are kept by the page, since the rest
 // of a page that is written would read as zeros, and no longer from the module.
-static void add_other_memory(const struct lister *lister, const struct region *region,
-                             struct range range)
+static void add_other_memory(struct lister *lister, const struct region *region, struct range range)
 {
     const struct space_file *file = space_file(lister->space, region->file);
     if (!file || file->state != FILE_FOUND || region->access & PF_W)
-        vector_push(&lister->out->used, range);
+        vector_push(region->access & PF_X && !(region->access & PF_W) ? &lister->out->used
+                                                                      : &lister->data,
+                    range);
     else if (!(region->access & PF_X))
         ranges_add(&lister->out->used, align_down(range.start, MEMORY_PAGE),
                    align_up(range.end, MEMORY_PAGE));
 }
 
-static void sort_reads(struct lister *lister, struct numbers *dropped)
+static void sort_reads(struct lister *lister, struct ranges *dropped)
 {
     ranges_normalize(&lister->reads);
     vector_each(read, &lister->reads) {
@@ -87,47 +92,76 @@ static void sort_reads(struct lister *lister, struct numbers *dropped)
             if (!region)
                 break;
             part = (struct range){part.end, smaller(read->end, region->range.end)};
+            const struct range words = {align_down(part.start, WORD), align_up(part.end, WORD)};
             if (ranges_cover(&lister->stack_regions, part.start, 1))
-                add_stack_words(lister, part, dropped);
+                list_dropped(lister, words, dropped);
             else
                 add_other_memory(lister, region, part);
         }
     }
 }
 
-// Hides as many of the words as leave the stack as it is, and keeps the others. Nearly always they
-// can all be hidden at once. If not, each half is tried alone.
-static struct error *hide_words(struct lister *lister, const struct numbers *words)
+// Whether the stacks are as wanted, with the words hidden that are so now.
+typedef struct error *trial(struct lister *lister, bool *is_same);
+
+static struct error *try_thread(struct lister *lister, size_t index, bool *is_same)
+{
+    OWNED(stack) struct stack stack = {0};
+    TRY(walk_thread(lister->walker, &lister->threads[index], &stack));
+    *is_same = stack_equals(&stack, &lister->wanted.items[index]);
+    return NULL;
+}
+
+static struct error *try_last_thread(struct lister *lister, bool *is_same)
+{
+    return try_thread(lister, lister->wanted.count - 1, is_same);
+}
+
+// A new walker describes the process again, so that the adapter forgets what it has read of it.
+static struct error *try_process(struct lister *lister, bool *is_same)
+{
+    walker_free(TAKE(lister->walker));
+    TRY(walker_new(lister->space, &lister->options, &lister->walker));
+    *is_same = true;
+    for (size_t i = 0; *is_same && i < lister->wanted.count; i++)
+        TRY(try_thread(lister, i, is_same));
+    return NULL;
+}
+
+// Hides as many of the words as leave the stacks as they are, and keeps the others. Nearly always
+// they can all be hidden at once. If not, each half is tried alone.
+static struct error *hide_words(struct lister *lister, const struct ranges *words, trial *try)
 {
     if (!words->items)
         return NULL;
-    OWNED(stack) struct stack stack = {0};
     OWNED(vector) struct ranges untried = {0}; // Of indices in `words`.
     ranges_add(&untried, 0, words->count);
     while (untried.count) {
         const struct range some = untried.items[--untried.count];
         const size_t hidden_before = lister->hidden.count;
         for (size_t i = some.start; i < some.end; i++)
-            vector_push(&lister->hidden, (struct range){words->items[i], words->items[i] + WORD});
-        TRY(walk_thread(lister->walker, lister->thread, &stack));
-        if (stack_equals(&stack, &lister->wanted))
+            vector_push(&lister->hidden, words->items[i]);
+        bool is_same = false;
+        TRY(try(lister, &is_same));
+        if (is_same)
             continue;
         lister->hidden.count = hidden_before;
         const size_t middle = some.start + (some.end - some.start) / 2;
         if (middle == some.start) {
-            ranges_add(&lister->out->used, words->items[middle], words->items[middle] + WORD);
+            vector_push(&lister->out->used, words->items[middle]);
         } else {
             ranges_add(&untried, middle, some.end);
             ranges_add(&untried, some.start, middle);
         }
     }
+    lister->hidden.count = 0;
     return NULL;
 }
 
 // The adapter need not have read the code by which its frames were found to be trampolines.
 static void add_trampolines(const struct lister *lister)
 {
-    vector_each(frame, &lister->wanted.frames) {
+    vector_each(frame, &vector_last(&lister->wanted)->frames) {
         struct range code;
         if (frame->is_trampoline && !frame->file &&
             find_trampoline_in_memory(lister->space, frame, &code))
@@ -137,31 +171,41 @@ static void add_trampolines(const struct lister *lister)
 
 static struct error *list_for_thread(struct lister *lister, const struct thread *thread)
 {
-    OWNED(vector) struct numbers dropped = {0};
-    lister->thread = thread;
-    lister->reads.count = lister->hidden.count = 0;
-    TRY(walk_thread(lister->walker, thread, &lister->wanted));
+    OWNED(vector) struct ranges dropped = {0};
+    lister->reads.count = 0;
+    vector_push(&lister->wanted, (struct stack){0});
+    TRY(walk_thread(lister->walker, thread, vector_last(&lister->wanted)));
     sort_reads(lister, &dropped);
     add_trampolines(lister);
-    return hide_words(lister, &dropped);
+    return hide_words(lister, &dropped, try_last_thread);
+}
+
+static struct error *list_for_process(struct lister *lister)
+{
+    OWNED(vector) struct ranges dropped = {0};
+    ranges_normalize(&lister->data);
+    vector_each(range, &lister->data)
+        list_dropped(lister, *range, &dropped);
+    return hide_words(lister, &dropped, try_process);
 }
 
 struct error *list_adapter_reads(struct space *space, struct walker_options options,
                                  const struct thread *threads, const struct ranges *stacks,
-                                 struct adapter_reads *out)
+                                 const struct ranges *kept, struct adapter_reads *out)
 {
     const struct snapshot *snapshot = space->snapshot;
-    OWNED(lister) struct lister lister = {.space = space, .out = out};
+    OWNED(lister)
+    struct lister lister = {space, options, .kept = kept, .out = out, .threads = threads};
     add_stack_region(&lister, snapshot_auxv(snapshot, AT_RANDOM)); // It has the environment.
     vector_each(stack, stacks)
         add_stack_region(&lister, stack->start);
     add_guarded_regions(&lister);
     ranges_normalize(&lister.stack_regions);
 
-    options.reads = &lister.reads;
-    options.hidden = &lister.hidden;
-    TRY(walker_new(space, &options, &lister.walker));
+    lister.options.reads = &lister.reads;
+    lister.options.hidden = &lister.hidden;
+    TRY(walker_new(space, &lister.options, &lister.walker));
     for (size_t i = 0; i < snapshot->threads.count; i++)
         TRY(list_for_thread(&lister, &threads[i]));
-    return NULL;
+    return list_for_process(&lister);
 }

@@ -106,8 +106,9 @@ static struct error *select_for_adapter(struct selection *selection)
                                            .adapter = selection->options.adapter};
     OWNED(adapter_reads) struct adapter_reads reads = {0};
     TRY(select_adapter_registers(selection, &options));
+    ranges_normalize(&selection->used);
     TRY(list_adapter_reads(selection->space, options, selection->threads.items, &selection->stacks,
-                           &reads));
+                           &selection->used, &reads));
     vector_append(&selection->used, &reads.used);
     vector_append(&selection->stacks, &reads.filtered);
     return NULL;
@@ -239,13 +240,13 @@ static struct error *select_all(struct selection *selection)
 {
     OWNED(stacks) struct stacks stacks = {0};
     TRY(select_threads(selection, &stacks));
-    if (selection->options.adapter)
-        TRY(select_for_adapter(selection));
     const struct trim_frames frames = {&stacks, selection->options.is_disputed};
     space_each_file(file, selection->space)
         TRY(select_file(selection, file, &frames));
     vector_each(runtime, &selection->space->runtimes)
         vector_append(&selection->used, &(*runtime)->memory_read);
+    if (selection->options.adapter)
+        TRY(select_for_adapter(selection));
     select_anonymous_code(selection);
     ranges_normalize(&selection->used);
     ranges_normalize(&selection->stacks);

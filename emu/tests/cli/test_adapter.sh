@@ -298,15 +298,17 @@ test_options_for_our_own_unwinder_are_refused() {
 
 # Cases that are made with an adapter
 
-# Reads all of each stack, and a secret in the program's data. It shows one live word of a stack.
+# Reads all of each stack, and a secret in the program's data. It shows one live word of a stack,
+# and with SHOW_DATA the secret, which it reads only once for a process.
 readonly GREEDY='
 sp = registers.get("rsp") or registers["sp"]
 stack = next(m for m in process["mappings"] if int(m["start"], 16) <= sp < int(m["end"], 16))
 words = b"".join(read(a, 4096) or bytes(4096) for a in range(sp & ~4095, int(stack["end"], 16), 4096))
-read(int(os.environ["DATA"], 16), 11)
-frames, end = frames[:1] + ["shows " + repr(b"AAAAAAAA" in words)], "complete"'
+process["data"] = process.get("data") or read(int(os.environ["DATA"], 16), 11)
+frames, end = frames[:1] + ["shows " + repr(b"AAAAAAAA" in words)], "complete"
+frames += ["data " + repr(process["data"])] * ("SHOW_DATA" in os.environ)'
 
-test_a_new_case_keeps_what_the_adapter_needs_and_no_secret_of_a_stack() {
+test_a_new_case_keeps_what_the_adapter_needs_and_no_other_secret() {
     build secrets secrets.c -no-pie -static -DLARGE_FRAME=64
     DATA=$(readelf -sW secrets | awk '$8 == "initialised" { print $2 }')
     export DATA SECRET=environment:QZXJQZXJQZXJQZXJ
@@ -318,8 +320,10 @@ test_a_new_case_keeps_what_the_adapter_needs_and_no_secret_of_a_stack() {
     expect_result passed "$adapter" case.json
 
     plain_blob "$(jq -r '."coredump-ref"' case.json)" >kept.core
-    expect_not_in kept.core QZXJ ZXJQ XJQZ JQZX AAAAAAAAA
-    expect_in kept.core initialised
+    expect_not_in kept.core QZXJ ZXJQ XJQZ JQZX AAAAAAAAA initial
+    SHOW_DATA=1 corewind new --pid "$pid" --unwinder "$adapter" -o shown.json
+    plain_blob "$(jq -r '."coredump-ref"' shown.json)" >shown.core
+    expect_in shown.core initialised
     plain_blob "$(jq -r '.modules[0].ref' case.json)" >kept.module
     expect_same_file secrets kept.module
 
