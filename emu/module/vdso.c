@@ -2,6 +2,8 @@
 
 #include <sys/auxv.h>
 
+#include "module/perf_cache.h"
+
 struct module *vdso_of_this_process(void)
 {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number.
@@ -20,15 +22,9 @@ struct module *vdso_of_this_process(void)
 
 struct module *vdso_from_perf_cache(const char *build_id)
 {
-    const char *chosen = getenv("PERF_BUILDID_DIR");
-    const char *home = getenv("HOME");
-    if ((!chosen && !home) || strlen(build_id) <= 2)
-        return NULL;
-    OWNED(heap)
-    char *path = format("%s%s/.build-id/%.2s/%s/vdso", chosen ?: home, chosen ? "" : "/.debug",
-                        build_id, build_id + 2);
+    OWNED(heap) char *path = perf_cache_path(build_id, "vdso");
     struct module *module = NULL;
-    if (!failed(module_open_path(path, &module)))
+    if (path && !failed(module_open_path(path, &module)))
         module->is_shared = true;
     return module;
 }

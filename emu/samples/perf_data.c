@@ -1,7 +1,6 @@
 #include "samples/perf_data.h"
 
 #include <inttypes.h>
-#include <sys/utsname.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -9,8 +8,6 @@
 #include "samples/perf_file.h"
 #include "samples/perf_weights.h"
 #include "samples/record_order.h"
-
-#define KERNEL_PATH "[kernel.kallsyms]"
 
 // The files of a directory mark no rounds. Each is in order but for a record that interrupted
 // another, so little has to be held back once they are merged.
@@ -38,7 +35,7 @@ struct perf_data {
     struct record_order order;
     struct perf_decoded decoded;
     struct perf_weights weights;
-    uint64_t kernel_text;
+    struct recorded_kernel kernel;
 
     // Since Linux 6.1, perf ends with a total of what was lost, most of which was told already.
     uint64_t lost_so_far;
@@ -56,6 +53,7 @@ void perf_data_free(struct perf_data *data)
     record_order_cleanup(&data->order);
     perf_decoded_cleanup(&data->decoded);
     perf_weights_cleanup(&data->weights);
+    recorded_kernel_cleanup(&data->kernel);
     vector_each(part, &data->parts)
         perf_file_cleanup(&part->file);
     vector_cleanup(&data->parts);
@@ -73,42 +71,9 @@ const struct event_clock *perf_data_clock(const struct perf_data *data)
     return &data->clock;
 }
 
-// The kernel's notes hold its build id.
-static bool may_be_this_build(const char *build_id)
-{
-    OWNED(vector) struct buffer notes = {0};
-    if (!build_id || failed(read_whole_file("/sys/kernel/notes", &notes)))
-        return true;
-    OWNED(heap) char *hex = allocate(notes.count + 1, 2);
-    text_hex(notes.items, notes.count, hex);
-    return strstr(hex, build_id) != NULL;
-}
-
-enum which_kernel perf_data_kernel(const struct perf_data *data)
-{
-    const struct perf_header *header = &data->header;
-    struct utsname host;
-    if (!header->kernel_release || uname(&host) != 0)
-        return KERNEL_UNKNOWN;
-    return strcmp(host.release, header->kernel_release) == 0 &&
-                   may_be_this_build(perf_header_build_id(header, KERNEL_PATH))
-               ? KERNEL_THIS
-               : KERNEL_OTHER;
-}
-
-static struct kernel_names *names_of_running_kernel(const struct perf_data *data)
-{
-    if (!data->kernel_text || perf_data_kernel(data) != KERNEL_THIS)
-        return NULL;
-    OWNED(kernel_names) struct kernel_names *names = kernel_names_new(KALLSYMS_PATH);
-    return kernel_names_match(names, "_text", data->kernel_text) ? TAKE(names) : NULL;
-}
-
 struct kernel_names *perf_data_kernel_names(const struct perf_data *data)
 {
-    OWNED(heap)
-    char *copy = data->directory ? path_join(data->directory, PERF_DIRECTORY_KALLSYMS) : NULL;
-    return copy && path_exists(copy) ? kernel_names_new(copy) : names_of_running_kernel(data);
+    return recorded_kernel_names(&data->kernel, &data->header, data->directory);
 }
 
 uint64_t perf_data_late_records(const struct perf_data *data)
@@ -161,11 +126,11 @@ static struct error *deliver(void *context, struct reader record, uint32_t index
     struct event *event = &data->decoded.event;
     TRY(perf_record_decode(record, &kind->attr, data->header.arch, &data->decoded));
     if (!data->decoded.is_event) {
-        if (perf_record_type(record) == PERF_RECORD_MMAP ||
-            perf_record_type(record) == PERF_RECORD_MMAP2) {
-            if (strcmp(event->map.path, KERNEL_PATH "_text") == 0)
-                data->kernel_text = event->map.offset;
-        }
+        const uint32_t type = perf_record_type(record);
+        if (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2)
+            recorded_kernel_take_map(&data->kernel, &event->map);
+        if (type == PERF_RECORD_KSYMBOL)
+            recorded_kernel_take_symbol(&data->kernel, record);
         return NULL;
     }
     if (event->kind == EVENT_MAP && !event->map.build_id)

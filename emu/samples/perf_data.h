@@ -4,9 +4,7 @@
 
 #pragma once
 
-#include "samples/perf_header.h"
-#include "samples/recorded_vdso.h"
-#include "symbols/kernel_names.h"
+#include "samples/recorded_kernel.h"
 
 // A recording that marks no rounds is put in order in pieces of this size.
 #define MAX_PERF_ROUND (128U << 20)
@@ -25,12 +23,8 @@ const struct perf_header *perf_data_header(const struct perf_data *data);
 
 const struct event_clock *perf_data_clock(const struct perf_data *data);
 
-// Whether it was recorded on the kernel that runs now, by its release and its build id.
-enum which_kernel perf_data_kernel(const struct perf_data *data);
-
-// Once a sample has been read: the names of the kernel's functions, if the recording has them, or
-// if that kernel is the one that runs now, and at the same address. Else NULL. The caller owns
-// them.
+// Once a sample has been read: the names of the kernel's functions, or NULL. The caller owns them,
+// and `data` must outlive them.
 struct kernel_names *perf_data_kernel_names(const struct perf_data *data);
 
 // How many records came after newer ones had been handed on, as far as has been read.

@@ -34,7 +34,8 @@ static struct error *start_profiler(struct reading *reading, const struct arch *
     struct profiler *profiler = &reading->profiler;
     profiler->may_ask_live_processes = recording->may_ask_live_processes && !reading->perf;
     struct processes_options options = {recording->finder, .trusts_cfi = recording->trusts_cfi};
-    options.kernel = reading->perf ? perf_data_kernel(reading->perf) : KERNEL_UNKNOWN;
+    options.kernel =
+        reading->perf ? recorded_kernel_which(perf_data_header(reading->perf)) : KERNEL_UNKNOWN;
     options.clock = reading->perf ? *perf_data_clock(reading->perf)
                                   : event_clock_of_recording(recording->stream->descriptor,
                                                              &(struct recorded_times){0});

@@ -1,108 +1,92 @@
 #include "symbols/kernel_names.h"
 
-#include <stdio.h>
-
-#include "base/file.h"
-#include "base/range.h"
+#include "base/hash_map.h"
+#include "base/source.h"
 #include "base/text.h"
-
-// The file gives no sizes, so a function is taken to reach to the next symbol, within reason.
-#define LARGEST_FUNCTION (UINT64_C(256) << 10)
-
-struct kernel_symbol {
-    uint64_t address;
-    const char *name;
-    const char *module; // "" for the kernel itself.
-    bool is_code;
-};
+#include "symbols/kallsyms.h"
 
 struct kernel_names {
     char *path;
     bool is_read;
-    struct buffer text;
-    struct VECTOR_OF(struct kernel_symbol) symbols;
+    struct kallsyms list;
+    const struct kernel_extensions *recorded; // NULL if the list is from the time of the samples.
+
+    // Another boot's list of the same build.
+    struct source *copy;
+    uint64_t shift;         // Added to an address, it gives the copy's.
+    struct hash_map nearby; // An address -> struct kallsyms, from the copy
 };
 
 struct kernel_names *kernel_names_new(const char *path)
 {
     struct kernel_names *names = NEW(struct kernel_names);
-    names->path = copy_text(path);
+    names->path = path ? copy_text(path) : NULL;
+    names->nearby.value_size = sizeof(struct kallsyms);
     return names;
 }
 
-// Cuts up "ADDRESS TYPE NAME", which a tab and "[MODULE]" may follow. A hidden address is 0.
-static bool parse_line(char *line, struct kernel_symbol *out)
+void kernel_names_confine(struct kernel_names *names, const struct kernel_extensions *recorded)
 {
-    char *rest = NULL;
-    const uint64_t address = strtoull(line, &rest, 16);
-    if (!address || rest[0] != ' ' || !rest[1] || rest[2] != ' ' || !rest[3])
-        return false;
-    const bool is_code = strchr("tTwW", rest[1]);
-    rest += 3;
-    const char *name = strsep(&rest, "\t");
-    *out = (struct kernel_symbol){address, name, rest ? rest : "", is_code};
-    return true;
+    names->recorded = recorded;
 }
 
-bool kernel_names_match(const struct kernel_names *names, const char *symbol, uint64_t address)
+void kernel_names_add_copy(struct kernel_names *names, const char *path, uint64_t text_address)
 {
-    FILE *file = fopen(names->path, "re");
-    if (!file)
-        return false;
-    OWNED(heap) char *line = NULL;
-    size_t capacity = 0;
-    struct kernel_symbol entry = {0};
-    bool found = false;
-    while (!found && getline(&line, &capacity, file) > 0)
-        found = parse_line(text_trim(line), &entry) && strcmp(entry.name, symbol) == 0;
-    fclose(file);
-    return found && entry.address == address;
+    OWNED(source) struct source *copy = NULL;
+    const uint64_t in_copy = failed(source_open(path, &copy)) ? 0 : kallsyms_text_address(path);
+    if (in_copy) {
+        names->copy = TAKE(copy);
+        names->shift = in_copy - text_address;
+    }
 }
 
 void kernel_names_read(struct kernel_names *names)
 {
-    if (names->is_read)
-        return;
+    if (names->path && !names->is_read)
+        kallsyms_read(names->path, &names->list);
     names->is_read = true;
-    if (failed(read_whole_file(names->path, &names->text)))
-        return;
-    char *rest = (char *)names->text.items;
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        struct kernel_symbol symbol;
-        if (parse_line(line, &symbol))
-            vector_push(&names->symbols, symbol);
+}
+
+static const struct kernel_symbol *find_in_copy(struct kernel_names *names, uint64_t address)
+{
+    struct reader text;
+    struct kallsyms *nearby = hash_map_find(&names->nearby, &address, sizeof address);
+    if (!nearby) {
+        nearby = hash_map_insert(&names->nearby, &address, sizeof address);
+        if (!failed(source_view(names->copy, 0, names->copy->size, &text)))
+            kallsyms_excerpt(text, address, nearby);
     }
-    vector_sort_by_key(&names->symbols);
+    return kallsyms_find(nearby, address);
 }
 
-static bool marks_end_of_code(const char *name)
+static bool was_recorded(const struct kernel_names *names, const struct kernel_symbol *symbol)
 {
-    return strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0;
+    vector_each(extension, names->recorded) {
+        if (strcmp(extension->name, symbol->module) == 0
+                ? extension->start == kallsyms_module_start(&names->list, symbol)
+                : extension->start == symbol->address && strcmp(extension->name, symbol->name) == 0)
+            return true;
+    }
+    return false;
 }
 
-static const char *name_at(const struct kernel_names *names, uint64_t address)
+static const char *name_at(struct kernel_names *names, uint64_t address)
 {
-    const struct kernel_symbol *symbols = names->symbols.items;
-    const size_t next = vector_rank(&names->symbols, address);
-    if (next == 0)
+    const struct kernel_symbol *symbol =
+        names->copy ? find_in_copy(names, address + names->shift) : NULL;
+    if (symbol)
+        return symbol->name;
+    kernel_names_read(names);
+    symbol = kallsyms_find(&names->list, address);
+    if (symbol && symbol->module[0] && names->recorded && !was_recorded(names, symbol))
         return NULL;
-    // Of several names for an address, the kernel's own backtraces use the first.
-    const struct kernel_symbol *symbol = &symbols[next - 1];
-    while (symbol > symbols && symbol[-1].address == symbol->address)
-        symbol--;
-
-    // What follows a module's last function may be code that has no symbol.
-    const bool is_last =
-        next == names->symbols.count || strcmp(symbols[next].module, symbol->module) != 0;
-    const bool reaches = address - symbol->address < (is_last ? MEMORY_PAGE : LARGEST_FUNCTION);
-    return reaches && symbol->is_code && !marks_end_of_code(symbol->name) ? symbol->name : NULL;
+    return symbol ? symbol->name : NULL;
 }
 
 const char *kernel_frame_name(struct kernel_names *names, const uint64_t *chain, size_t index)
 {
     if (!names)
         return NULL;
-    kernel_names_read(names);
 
     // A caller's address is the one after its call, which may be past its end. But no call is in
     // the padding before a function, so that frame was interrupted at its first instruction.
@@ -124,8 +108,11 @@ void kernel_names_free(struct kernel_names *names)
 {
     if (!names)
         return;
+    hash_map_each(entry, &names->nearby)
+        kallsyms_cleanup(entry.value);
+    hash_map_cleanup(&names->nearby);
+    source_free(names->copy);
+    kallsyms_cleanup(&names->list);
     free(names->path);
-    free(names->text.items);
-    free(names->symbols.items);
     free(names);
 }

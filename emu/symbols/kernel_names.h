@@ -1,26 +1,36 @@
-// The names of the running kernel's functions, from /proc/kallsyms.
+// The names of a kernel's functions, from /proc/kallsyms and copies of it.
 
 #pragma once
 
 #include <stdbool.h>
 
-#include "base/alloc.h"
+#include "base/vector.h"
 
 #define KALLSYMS_PATH "/proc/kallsyms"
 
 struct kernel_names;
 
-// Nothing is read until a name is wanted. A file that is unreadable, or that hides its addresses
-// (kernel.kptr_restrict), gives no names.
+// Code that was loaded into the kernel: a module, named as in "[xfs]", or one generated function.
+struct kernel_extension {
+    uint64_t start;
+    char *name;
+};
+
+struct kernel_extensions VECTOR_OF(struct kernel_extension);
+
+// Nothing is read until a name is wanted. `path` may be NULL.
 struct kernel_names *kernel_names_new(const char *path);
+
+// For samples from before the file is read: an extension's functions are named only if it was at
+// the same place then. `recorded` must outlive the names.
+void kernel_names_confine(struct kernel_names *names, const struct kernel_extensions *recorded);
+
+// Takes the kernel's own names from a copy that was made in any boot of the same build. That is
+// far quicker. `text_address` is that of _text in the samples.
+void kernel_names_add_copy(struct kernel_names *names, const char *path, uint64_t text_address);
 
 // Reads the file now. That takes some 70 ms, which is too long to keep a live process waiting.
 void kernel_names_read(struct kernel_names *names);
-
-// Whether the kernel has this symbol at this address, as perf records of _text. That tells boots
-// apart if the kernel's place is random; without KASLR, compare the release or build id as well.
-// It reads the file only as far as the symbol.
-bool kernel_names_match(const struct kernel_names *names, const char *symbol, uint64_t address);
 
 // The function of frame `index` in a call chain, leaf first. It lasts as long as `names`.
 // NULL if there is none, or if `names` is NULL.

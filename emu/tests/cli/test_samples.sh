@@ -66,6 +66,20 @@ test_a_program_that_a_shell_starts_has_its_own_name_and_modules() {
         '[2,["busy",["descend","descend","work","main"],"complete"]]'
 }
 
+test_perfs_copy_of_the_kernels_names_agrees_with_the_kernel() {
+    build exec_again exec_again.c -static -no-pie
+    record perf.data -- ./exec_again {1..20}
+    PERF_BUILDID_DIR=none corewind samples perf.data >expected
+    grep -q load_elf_binary expected || skip "perf may not sample or name the kernel here"
+    local id
+    id=$(perf buildid-list -i perf.data | awk '$2 == "[kernel.kallsyms]" { print $1 }')
+    mkdir -p "kept/.build-id/${id::2}/${id:2}"
+    sed 's/ load_elf_binary$/&_of_the_copy/' /proc/kallsyms >"kept/.build-id/${id::2}/${id:2}/kallsyms"
+    PERF_BUILDID_DIR=kept corewind samples perf.data >copied
+    expect_in copied load_elf_binary_of_the_copy
+    expect_equal "$(sort expected)" "$(sed s/_of_the_copy//g copied | sort)"
+}
+
 # Each image is at the same address, where the last one's registers would find code.
 test_a_sample_between_two_programs_has_no_user_frames() {
     build exec_again exec_again.c -static -no-pie

@@ -1,6 +1,7 @@
 #include "tests/support/test.h"
 
 #include "base/file.h"
+#include "symbols/kallsyms.h"
 #include "symbols/kernel_names.h"
 
 #define TEXT(offset) (UINT64_C(0xffffffff81000000) + (offset))
@@ -17,6 +18,8 @@ static const char kallsyms[] = "0000000000000000 A fixed_percpu_data\n"
                                "ffffffff81000400 T _etext\n"
                                "ffffffff81001000 D jiffies\n"
                                "ffffffffc0008000 t xfs_read\t[xfs]\n"
+                               "ffffffffc0009000 t xfs_write\t[xfs]\n"
+                               "ffffffffc0020040 t bpf_prog_1\t[bpf]\n"
                                "ffffffffc0000000 t tun_poll\t[tun]\n";
 
 static struct kernel_names *names_from(const char *text)
@@ -56,13 +59,39 @@ static void a_caller_is_named_by_its_call_unless_it_was_interrupted(void **state
     assert_string_equal(name_as(names, TEXT(0x300), 1), "padded");
 }
 
-static void another_boot_does_not_match(void **state)
+static void a_copy_from_another_boot_gives_only_the_kernels_own_names(void **state)
 {
     (void)state;
+    const uint64_t moved = 0x200000;
+    OWNED(kernel_names) struct kernel_names *whole = names_from(kallsyms);
+    OWNED(kernel_names) struct kernel_names *copied = kernel_names_new(NULL);
+    assert_int_equal(kallsyms_text_address("kallsyms"), TEXT(0));
+    kernel_names_add_copy(copied, "kallsyms", TEXT(moved));
+    assert_string_equal(name_as(copied, TEXT(moved + 0x1ff), 0), "ends_in_a_call");
+    for (uint64_t address = TEXT(0) - 8; address < TEXT(0x1008); address++)
+        assert_string_equal(name_as(copied, address + moved, 0), name_as(whole, address, 0));
+    assert_string_equal(name_as(copied, MODULES(0x10), 0), "none");
+    assert_string_equal(name_as(copied, MODULES(moved + 0x10), 0), "none");
+}
+
+static void an_extension_is_named_only_where_the_recording_had_it(void **state)
+{
+    (void)state;
+    struct kernel_extension then[] = {
+        {MODULES(0), "[veth]"}, {MODULES(0x9000), "[xfs]"}, {MODULES(0x20040), "bpf_prog_2"}};
     OWNED(kernel_names) struct kernel_names *names = names_from(kallsyms);
-    assert_true(kernel_names_match(names, "_text", TEXT(0)));
-    assert_false(kernel_names_match(names, "_text", TEXT(0x200000)));
-    assert_false(kernel_names_match(names, "_stext", MODULES(0)));
+    kernel_names_confine(names, &(struct kernel_extensions){then, COUNT_OF(then)});
+    assert_string_equal(name_as(names, TEXT(0x200), 0), "next");
+    assert_string_equal(name_as(names, MODULES(0x10), 0), "none");
+    assert_string_equal(name_as(names, MODULES(0x9010), 0), "none");
+    assert_string_equal(name_as(names, MODULES(0x20050), 0), "none");
+
+    then[0].name = "[tun]";
+    then[1].start = MODULES(0x8000);
+    then[2].name = "bpf_prog_1";
+    assert_string_equal(name_as(names, MODULES(0x10), 0), "tun_poll");
+    assert_string_equal(name_as(names, MODULES(0x9010), 0), "xfs_write");
+    assert_string_equal(name_as(names, MODULES(0x20050), 0), "bpf_prog_1");
 }
 
 static void a_hidden_damaged_or_absent_list_gives_nothing(void **state)
@@ -73,11 +102,11 @@ static void a_hidden_damaged_or_absent_list_gives_nothing(void **state)
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         OWNED(kernel_names) struct kernel_names *names = names_from(texts[i]);
         assert_string_equal(name_as(names, 0x10, 0), "none");
-        assert_false(kernel_names_match(names, "_text", 0));
+        assert_int_equal(kallsyms_text_address("kallsyms"), 0);
     }
     OWNED(kernel_names) struct kernel_names *absent = kernel_names_new("absent");
     assert_string_equal(name_as(absent, TEXT(0), 0), "none");
-    assert_false(kernel_names_match(absent, "_text", TEXT(0)));
+    assert_int_equal(kallsyms_text_address("absent"), 0);
     assert_string_equal(name_as(NULL, TEXT(0), 0), "none");
 }
 
@@ -86,7 +115,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(only_addresses_in_functions_have_names),
         scratch_test(a_caller_is_named_by_its_call_unless_it_was_interrupted),
-        scratch_test(another_boot_does_not_match),
+        scratch_test(a_copy_from_another_boot_gives_only_the_kernels_own_names),
+        scratch_test(an_extension_is_named_only_where_the_recording_had_it),
         scratch_test(a_hidden_damaged_or_absent_list_gives_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
