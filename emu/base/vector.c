@@ -29,7 +29,9 @@ static void sort_by_digit(uint8_t *to, const uint8_t *from, size_t count, size_t
         next[digit] += next[digit - 1];
     for (size_t i = 0; i < count; i++) {
         const size_t place = next[(key_at(from, i, item_size) >> shift) % DIGITS]++;
-        memcpy(to + place * item_size, from + i * item_size, item_size);
+        // Every item has a key, so its size is a number of words, and these copies are inlined.
+        for (size_t at = 0; at < item_size; at += sizeof(uint64_t))
+            memcpy(to + place * item_size + at, from + i * item_size + at, sizeof(uint64_t));
     }
 }
 

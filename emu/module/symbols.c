@@ -62,16 +62,16 @@ static uint64_t extent_of(const struct elf_file *file, const GElf_Sym *symbol, b
 static void load_table(struct symbol_table *table, const struct elf_file *file, struct range array,
                        struct range strings, bool is_full_table)
 {
-    Elf_Data *data = NULL;
+    struct reader view;
     if (array.start >= array.end ||
-        failed(elf_file_array(file, array.start, array.end - array.start, ELF_T_SYM, &data)))
+        failed(source_view(file->source, array.start, array.end - array.start, &view)))
         return;
 
     table->file = file;
     table->strings = strings;
-    vector_reserve(&table->entries, data->d_size / sizeof(GElf_Sym));
-    GElf_Sym symbol;
-    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+    vector_reserve(&table->entries, view.size / sizeof(GElf_Sym));
+    for (GElf_Sym symbol; reader_left(&view) >= sizeof symbol;) {
+        memcpy(&symbol, read_bytes(&view, sizeof symbol), sizeof symbol);
         const uint64_t size = extent_of(file, &symbol, is_full_table);
         const uint32_t flags = (GELF_ST_BIND(symbol.st_info) == STB_LOCAL ? IS_LOCAL : 0) |
                                (symbol.st_size ? 0 : IS_UNSIZED);
