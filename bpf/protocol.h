@@ -216,6 +216,8 @@ enum trace_flag {
 
 #define MAX_KERNEL_FRAMES 128
 
+#define LABELS_LOST 2 // No description has an even id.
+
 // Sent with only the frames in use. The kernel's own follow them, a uint64_t each, leaf first.
 struct trace {
     uint32_t type;
@@ -228,7 +230,7 @@ struct trace {
     uint32_t revision; // The `revision` map as the walk began. It has seen all corrections so far.
     uint64_t fault;    // The address of the last read that failed, or mapping that was missing.
     uint64_t code_pages; // How many the process has that are executable and not writable, or 0.
-    uint64_t labels;     // The id of the description of the thread's labels, or 0.
+    uint64_t labels;     // The id of the description of the thread's labels, 0 or LABELS_LOST.
     uint64_t frame_count;
     struct trace_frame frames[MAX_FRAMES + MAX_KERNEL_FRAMES / 2];
 };

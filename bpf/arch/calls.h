@@ -36,14 +36,3 @@ CALLS_INLINE enum call_kind arm64_call_at_end_of(uint64_t code)
         return CALL_INDIRECT;
     return (instruction & 0xfc000000) == 0x94000000 ? CALL_DIRECT : CALL_NONE;
 }
-
-// For a direct call: its target, less its return address.
-CALLS_INLINE int64_t amd64_call_distance(uint64_t code)
-{
-    return (int64_t)code >> 32;
-}
-
-CALLS_INLINE int64_t arm64_call_distance(uint64_t code)
-{
-    return ((int64_t)(code << 6) >> 38) * 4 - 4;
-}

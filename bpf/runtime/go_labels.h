@@ -102,6 +102,7 @@ INLINE enum end find_go_labels(struct walk *walk)
     const uint64_t first = labels ? READ(labels) : 0;
     if (!first)
         return END_NONE;
+    walk->trace.labels = LABELS_LOST;
     begin_description(walk);
     TRY(go->data.has_label_map ? describe_go_map(walk, first)
                                : describe_go_labels(walk, first, READ(labels + sizeof first)));

@@ -34,7 +34,6 @@ const struct arch arch_amd64 = {
     .instruction_alignment = 1,
     .system_call_size = 2,
     .call_at_end_of = amd64_call_at_end_of,
-    .call_distance = amd64_call_distance,
     .padding_starts = {"\x90", "\x66", "\x0f\x1f", "\xcc"}, // The nops, and int3.
     // push %rbp; mov %rsp, %rbp
     .frame_prologues = {{0x55, 0x48, 0x89, 0xe5}, {0x55, 0x48, 0x8b, 0xec}},
@@ -81,7 +80,6 @@ const struct arch arch_arm64 = {
     .instruction_size = 4,
     .system_call_size = 4,
     .call_at_end_of = arm64_call_at_end_of,
-    .call_distance = arm64_call_distance,
     .padding_starts = {"\x1f\x20\x03\xd5"},                                  // nop
     .frame_prologues = {{0xfd, 0x03, 0x00, 0x91}, {0xfd, 0x03, 0x00, 0x91}}, // mov x29, sp
     .rounding = {0x927cec00, 0xfffffc00},

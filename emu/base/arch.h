@@ -99,7 +99,6 @@ struct arch {
     uint8_t instruction_size;      // 0 if it varies.
     uint8_t system_call_size;
     enum call_kind (*call_at_end_of)(uint64_t code); // See bpf/arch/calls.h.
-    int64_t (*call_distance)(uint64_t code);
     // The spellings of code that points the frame pointer at a record.
     uint8_t frame_prologues[2][4];
     const char *padding_starts[5]; // How the padding between functions begins, up to a NULL.

@@ -110,7 +110,7 @@ static struct error *load(struct recorder *recorder)
         {0}};
     TRY(kernel_check_privileges());
     TRY(process_check_proc());
-    TRY(host_open((struct engine_choice){.kind = "kernel"}, arch_of_host(), &config, sizes, false,
+    TRY(host_open((struct engine_choice){.kind = "kernel"}, arch_of_host(), &config, sizes,
                   &recorder->host));
     const struct engine *engine = recorder->host.unwinder->engine;
     TRY(replayer_for_arch(arch_of_host(), &(struct replay_options){0}, &recorder->replayer));

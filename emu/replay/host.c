@@ -3,13 +3,12 @@
 #include "replay/labels.h"
 
 struct error *host_open(struct engine_choice choice, const struct arch *arch,
-                        const struct config *config, const struct map_size *sizes,
-                        bool screens_callers, struct host *out)
+                        const struct config *config, const struct map_size *sizes, struct host *out)
 {
     TRY(unwinder_open(choice, arch, config, sizes, &out->unwinder));
     TRY(tables_new(out->unwinder->engine, arch, &out->tables));
     out->descriptions = descriptions_new();
-    out->review = review_new(out->tables, screens_callers);
+    out->review = review_new(out->tables);
     return NULL;
 }
 
@@ -172,7 +171,9 @@ static struct error *assemble(struct host *host, struct loader *loader, const st
     host->was_answered = tables_revision(host->tables) != revision;
     add_runtime_frames(host, trace);
     report->labels.count = 0;
-    if (trace->labels)
+    if (trace->labels == LABELS_LOST)
+        labels_mark_lost(&report->labels);
+    else if (trace->labels)
         labels_read(descriptions_find(&host->descriptions, trace->labels), &report->labels);
 
     const uint64_t *kernel_frames = (const uint64_t *)&trace->frames[trace->frame_count];

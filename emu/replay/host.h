@@ -85,11 +85,10 @@ struct host_client {
 };
 
 // Opens the unwinder, as unwinder_open does, with empty tables. `out` must be zeroed, and needs its
-// cleanup even on failure. Loaders of its tables must be freed before that. See review.h for
-// `screens_callers`.
+// cleanup even on failure. Loaders of its tables must be freed before that.
 MUST_CHECK struct error *host_open(struct engine_choice choice, const struct arch *arch,
                                    const struct config *config, const struct map_size *sizes,
-                                   bool screens_callers, struct host *out);
+                                   struct host *out);
 
 void host_cleanup(struct host *host);
 

@@ -43,3 +43,9 @@ void labels_read(struct reader description, struct buffer *out)
         free(label->value);
     }
 }
+
+void labels_mark_lost(struct buffer *out)
+{
+    static const char label[] = "corewind.labels\0lost";
+    buffer_append(out, label, sizeof label);
+}

@@ -35,7 +35,7 @@ struct error *replayer_for_arch(const struct arch *arch, const struct replay_opt
     replayer->has_windows_on_stack_only = options->has_windows_on_stack_only;
     const struct config config = {
         .replay = true, .explain = options->explain, .is_profile = options->is_profile};
-    TRY(host_open(options->engine, arch, &config, NULL, options->screens_callers, &replayer->host));
+    TRY(host_open(options->engine, arch, &config, NULL, &replayer->host));
     // The other engines, and explanations, are there to show what production does.
     if (engine_choice_is(options->engine, "native") && !options->engine.opener &&
         !options->is_profile && !options->explain)
@@ -157,7 +157,6 @@ struct error *replay_from(struct replayer *replayer, struct loader *loader,
     replayer->stack = out;
     replayer->host.unwinder->input->start = *start;
 
-    review_begin_thread(replayer->host.review);
     replayer->passes = 0;
     do {
         TRY(run_pass(replayer));

@@ -15,10 +15,9 @@ struct replay_options {
     bool explain;
     // Outside the mapping of the stack pointer, only the words that the walk uses are read.
     bool has_windows_on_stack_only;
-    bool is_profile;      // Its many walks may gain from each other, so none has a cost of its own.
-    bool screens_callers; // Only the callers that screen.h doubts are audited.
-    bool runtime_frames;  // Stacks show the frames that runtimes have of their own, not only native
-                          // ones.
+    bool is_profile;     // Its many walks may gain from each other, so none has a cost of its own.
+    bool runtime_frames; // Stacks show the frames that runtimes have of their own, not only native
+                         // ones.
 };
 
 // The space must outlive the replayer, and any stack that it gives.

@@ -1,26 +1,21 @@
 #include "replay/review.h"
 
-#include "replay/screen.h"
 #include "table/audit.h"
 #include "table/corrections.h"
 
-// Each page of slots costs a page fault, which a core would notice.
 #define SLOT_BITS 10
-#define SLOT_BITS_WITH_SCREEN 7
 
-// A frame that lies in no fault, or that the screen has let pass.
+// A frame that lies in no fault.
 struct sound_frame {
     uint64_t address;
     uint32_t mapping;
-    uint32_t context; // See sound_frame_at.
+    uint32_t is_exact;
 };
 
 struct review {
     struct tables *tables;
-    bool screens_callers;
-    uint64_t revision; // That of the tables when `sound` was last emptied.
-    uint32_t slot_bits;
-    struct sound_frame sound[]; // Direct-mapped: nearly every frame is found here.
+    uint64_t revision;                        // That of the tables when `sound` was last emptied.
+    struct sound_frame sound[1 << SLOT_BITS]; // Direct-mapped: nearly every frame is found here.
 };
 
 // The fault that a frame lies in.
@@ -30,13 +25,10 @@ struct finding {
     uint64_t revision;   // The first that has the correction.
 };
 
-struct review *review_new(struct tables *tables, bool screens_callers)
+struct review *review_new(struct tables *tables)
 {
-    const uint32_t bits = screens_callers ? SLOT_BITS_WITH_SCREEN : SLOT_BITS;
-    struct review *review = allocate(1, sizeof *review + (sizeof *review->sound << bits));
-    review->slot_bits = bits;
+    struct review *review = NEW(struct review);
     review->tables = tables;
-    review->screens_callers = screens_callers;
     return review;
 }
 
@@ -45,18 +37,11 @@ void review_free(struct review *review)
     free(review);
 }
 
-void review_begin_thread(struct review *review)
-{
-    if (review->screens_callers)
-        tables_suspend_faults(review->tables);
-}
-
-// What the screen lets pass depends on which faults are in force. And a mapping's id is used again
-// only in a later revision.
+// A mapping's id is used again only in a later revision.
 static void forget_sound_frames(struct review *review)
 {
     if (review->revision != tables_revision(review->tables)) {
-        memset(review->sound, 0, sizeof *review->sound << review->slot_bits);
+        memset(review->sound, 0, sizeof review->sound);
         review->revision = tables_revision(review->tables);
     }
 }
@@ -77,33 +62,19 @@ static struct error *audit_at(struct review *review, struct loaded_table *table,
 
 // As in the unwinder, a rule that is marked as returned to holds for the byte before it too.
 static struct error *audit_frame(struct review *review, struct loaded_table *table,
-                                 const struct stack *stack, size_t index, bool is_screened,
-                                 struct finding *out)
+                                 const struct frame *frame, struct finding *out)
 {
-    const struct frame *frame = &stack->frames.items[index];
     const struct table *source = loaded_table_source(table);
     const uint64_t address = frame->elf_address;
     struct described_function function;
     struct range gap;
     const bool is_listed = table_find(source, address, &function, &gap);
-    if (is_listed && (!is_screened || table_has_faults_in(source, &function) ||
-                      screen_doubts(stack, index, &function)))
+    if (is_listed)
         TRY(audit_at(review, table, &function, address, 0, out));
     if (frame->is_exact || address + 1 != (is_listed ? function.range.end : gap.end) ||
-        !table_find(source, address + 1, &function, &gap) ||
-        (is_screened && !table_has_faults_in(source, &function) && screen_sees_call_before(frame)))
+        !table_find(source, address + 1, &function, &gap))
         return NULL;
     return audit_at(review, table, &function, address + 1, RULE_RETURNED_TO, out);
-}
-
-// The screen's verdict on a frame depends on its caller too.
-static struct sound_frame sound_frame_at(const struct trace *trace, size_t index, bool is_screened)
-{
-    const struct trace_frame *frame = &trace->frames[index];
-    const uint64_t caller = is_screened && index + 1 < trace->frame_count ? frame[1].address : 0;
-    return (struct sound_frame){frame->address, frame->mapping,
-                                (uint32_t)caller << 2 | (uint32_t)is_screened << 1 |
-                                    (frame->flags & FRAME_EXACT)};
 }
 
 // Where the unwind data is trusted, an audit can only grant a licence. No walk has had one before
@@ -119,24 +90,21 @@ struct error *review_walk(struct review *review, const struct loader *loader,
 {
     if (is_moot(review, loader, stack->end))
         return NULL;
-    const bool screens = review->screens_callers && stack->end == END_COMPLETE;
     forget_sound_frames(review);
     // The trace has only the low bits of its revision.
     const uint64_t began_in = review->revision - (uint32_t)(review->revision - trace->revision);
     for (size_t i = 0; i < stack->frames.count; i++) {
-        const bool is_screened = screens && !(trace->frames[i].flags & FRAME_EXACT);
-        const struct sound_frame key = sound_frame_at(trace, i, is_screened);
+        const struct trace_frame *frame = &trace->frames[i];
+        const struct sound_frame key = {frame->address, frame->mapping, frame->flags & FRAME_EXACT};
         struct sound_frame *slot =
-            &review->sound[(key.address + ((uint64_t)key.context << 20)) * HASH_MULTIPLIER >>
-                           (64 - review->slot_bits)];
-        if (slot->address == key.address && slot->mapping == key.mapping &&
-            slot->context == key.context)
+            &review->sound[key.address * HASH_MULTIPLIER >> (64 - SLOT_BITS)];
+        if (memcmp(slot, &key, sizeof key) == 0)
             continue;
 
         struct loaded_table *table = loader_mapping(loader, key.mapping)->table;
         struct finding finding = {0};
         if (table)
-            TRY(audit_frame(review, table, stack, i, is_screened, &finding));
+            TRY(audit_frame(review, table, &stack->frames.items[i], &finding));
         stack->frames.items[i].correction = finding.correction;
         stack->frames.items[i].follows_no_call = finding.is_returned_to;
         if (!finding.correction)

@@ -26,12 +26,6 @@ struct table_key {
     uint64_t trusts_cfi;
 };
 
-// A function whose faults are in force.
-struct corrected {
-    struct range faults; // From the first to the last.
-    uint64_t revision;
-};
-
 struct loaded_table {
     uint32_t id;
     struct table_key key;
@@ -47,7 +41,7 @@ struct loaded_table {
     // What has been learned of the module.
     struct table *table;       // NULL until it is needed.
     struct hash_map parts;     // If pages are built sparingly: number -> struct page_parts
-    struct hash_map corrected; // The range of a function's faults -> struct corrected
+    struct hash_map corrected; // The range of a function's faults -> the revision that has them
     struct epilogues epilogues;
 };
 
@@ -66,7 +60,6 @@ struct tables {
     uint64_t expired_at;
     uint64_t sites_expired_at;
     uint64_t evictions_seen; // By forget_evicted.
-    bool has_faults_in_force;
     bool is_sparing;
 };
 
@@ -172,7 +165,7 @@ struct loaded_table *tables_acquire(struct tables *tables, struct module *module
                                        tables,
                                        module_share(module),
                                        .parts.value_size = sizeof(struct page_parts),
-                                       .corrected.value_size = sizeof(struct corrected)};
+                                       .corrected.value_size = sizeof(uint64_t)};
     if (table->users++ == 0)
         take_from(&tables->idle, table);
     return table;
@@ -345,43 +338,19 @@ struct error *tables_audit(struct tables *tables, struct loaded_table *table,
     if ((*faults)->count == 0)
         return NULL;
     const struct range range = {(*faults)->items[0].range.start, vector_last(*faults)->range.end};
-    struct corrected *corrected = hash_map_insert(&table->corrected, &range, sizeof range);
-    if (!corrected->revision) {
+    uint64_t *corrected_in = hash_map_insert(&table->corrected, &range, sizeof range);
+    if (!*corrected_in) {
         TRY(reload_pages(tables, table, range));
         page_cache_begin_revision(tables->cache);
-        *corrected = (struct corrected){range, tables_revision(tables)};
-        tables->has_faults_in_force = true;
+        *corrected_in = tables_revision(tables);
     }
-    *revision = corrected->revision;
+    *revision = *corrected_in;
     return NULL;
 }
 
 uint64_t tables_revision(const struct tables *tables)
 {
     return page_cache_revision(tables->cache);
-}
-
-static void suspend_faults(struct tables *tables, struct loaded_table *table)
-{
-    hash_map_each(entry, &table->corrected) {
-        const struct range range = ((const struct corrected *)entry.value)->faults;
-        for (uint64_t number = range.start >> PAGE_BITS; number <= (range.end - 1) >> PAGE_BITS;
-             number++)
-            page_cache_remove(tables->cache, table->id, number);
-    }
-    hash_map_cleanup(&table->corrected);
-    if (table->table)
-        table_suspend_faults(table->table);
-}
-
-void tables_suspend_faults(struct tables *tables)
-{
-    if (!tables->has_faults_in_force)
-        return;
-    hash_map_each(entry, &tables->by_module)
-        suspend_faults(tables, entry.value);
-    page_cache_begin_revision(tables->cache);
-    tables->has_faults_in_force = false;
 }
 
 struct error *tables_popped(struct loaded_table *table, uint64_t address, struct popped *out)

@@ -36,7 +36,7 @@ struct tenants *tables_tenants(struct tables *tables);
 void tables_build_sparingly(struct tables *tables);
 
 // Lets the tables of two engines share what they learn of each module, so that no function is
-// audited or inferred twice. Neither may suspend faults, or load a page once the other is freed.
+// audited or inferred twice. Neither may load a page once the other is freed.
 void tables_pair(struct tables *a, struct tables *b);
 
 // The module's table, which costs nothing until it is used. That of a shared module is kept for a
@@ -78,9 +78,6 @@ MUST_CHECK struct error *tables_audit(struct tables *tables, struct loaded_table
 
 // The revision that a walk would begin with now.
 uint64_t tables_revision(const struct tables *tables);
-
-// Takes back all that tables_audit has done. No walk may be running.
-void tables_suspend_faults(struct tables *tables);
 
 // See popped_at.
 MUST_CHECK struct error *tables_popped(struct loaded_table *table, uint64_t address,

@@ -44,7 +44,6 @@ struct replay_options input_replay_options(const struct input *input, struct num
     if (input->test_case)
         vector_append(faults, &input->test_case->faults);
     return (struct replay_options){.faults = faults,
-                                   .screens_callers = !input->test_case && !input->is_process,
                                    .runtime_frames = input_has_runtime_frames(input)};
 }
 

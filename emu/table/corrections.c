@@ -183,7 +183,6 @@ void corrections_cleanup(struct corrections *corrections)
     hash_map_each(entry, &corrections->audited)
         vector_cleanup(entry.value);
     hash_map_cleanup(&corrections->audited);
-    hash_map_cleanup(&corrections->in_force);
 }
 
 // A licence lets the unwinder follow the unwind data, so whoever trusts that still needs it.
@@ -203,7 +202,6 @@ struct error *corrections_audit(struct corrections *corrections,
 {
     const struct function_key key = key_of(function);
     corrections->audited.value_size = sizeof(struct cfi_faults);
-    corrections->in_force.value_size = sizeof(struct cfi_faults *);
     struct cfi_faults *faults = hash_map_find(&corrections->audited, &key, sizeof key);
     if (!faults) {
         struct cfi_faults found = {0};
@@ -212,25 +210,19 @@ struct error *corrections_audit(struct corrections *corrections,
             keep_licences(&found);
         faults = hash_map_insert(&corrections->audited, &key, sizeof key);
         *faults = found;
+        corrections->has_faults |= found.count > 0;
     }
-    if (faults->count)
-        *(struct cfi_faults **)hash_map_insert(&corrections->in_force, &key, sizeof key) = faults;
     *out = faults;
     return NULL;
 }
 
-void corrections_suspend_faults(struct corrections *corrections)
-{
-    hash_map_cleanup(&corrections->in_force);
-}
-
-const struct cfi_faults *corrections_in_force(const struct corrections *corrections,
-                                              const struct described_function *function)
+// The faults that hold in a function, or NULL if none do.
+static const struct cfi_faults *corrections_in_force(const struct corrections *corrections,
+                                                     const struct described_function *function)
 {
     const struct function_key key = key_of(function);
-    const struct cfi_faults *const *faults =
-        hash_map_find(&corrections->in_force, &key, sizeof key);
-    return faults ? *faults : NULL;
+    const struct cfi_faults *faults = hash_map_find(&corrections->audited, &key, sizeof key);
+    return faults && faults->count ? faults : NULL;
 }
 
 const struct cfi_fault *faults_find(const struct cfi_faults *faults, uint64_t address)
@@ -248,7 +240,7 @@ bool corrections_apply_to(const struct corrections *corrections, const struct mo
         if (by_data[i].applies(module, function))
             return true;
     }
-    return corrections->in_force.count && corrections_in_force(corrections, function);
+    return corrections->has_faults && corrections_in_force(corrections, function);
 }
 
 static void mend_fault(const struct cfi_faults *faults, struct row *row)

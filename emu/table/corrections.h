@@ -18,22 +18,17 @@ struct table;
 // The corrections of one table. Apart from `table`, it starts out zeroed.
 struct corrections {
     struct table *table;
-    bool are_off;             // What is left only follows the unwind data, and has no name.
-    struct hash_map audited;  // A function -> struct cfi_faults
-    struct hash_map in_force; // A function that has faults -> pointer to them
+    bool are_off;            // What is left only follows the unwind data, and has no name.
+    struct hash_map audited; // A function -> struct cfi_faults
+    bool has_faults;         // In any of those.
 };
 
 void corrections_cleanup(struct corrections *corrections);
 
-// See table_audit and table_suspend_faults.
+// See table_audit.
 MUST_CHECK struct error *corrections_audit(struct corrections *corrections,
                                            const struct described_function *function,
                                            const struct cfi_faults **out);
-void corrections_suspend_faults(struct corrections *corrections);
-
-// The faults that hold in a function, or NULL if none do.
-const struct cfi_faults *corrections_in_force(const struct corrections *corrections,
-                                              const struct described_function *function);
 
 // Whether any correction may change a row of the function. Few functions are such.
 bool corrections_apply_to(const struct corrections *corrections, const struct module *module,

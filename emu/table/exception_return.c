@@ -12,7 +12,7 @@
 
 // The function has slots for the registers that carry an exception to its handler, which no other
 // saves. Both ABIs give those the DWARF numbers 0 and 1.
-bool may_return_from_exception(const struct described_function *function)
+static bool may_return_from_exception(const struct described_function *function)
 {
     const struct reader *program = &function->fde.instructions;
     return function->fde.cie && !function->fde.cie->is_signal_frame && program->size &&

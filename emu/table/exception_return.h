@@ -10,7 +10,4 @@
 
 #include "table/audit.h"
 
-// False for nearly all other functions. It looks only at the FDE.
-bool may_return_from_exception(const struct described_function *function);
-
 void find_exception_return(struct audit *audit);

@@ -193,16 +193,6 @@ struct error *table_audit(struct table *table, const struct described_function *
     return corrections_audit(&table->corrections, function, out);
 }
 
-bool table_has_faults_in(const struct table *table, const struct described_function *function)
-{
-    return corrections_in_force(&table->corrections, function) != NULL;
-}
-
-void table_suspend_faults(struct table *table)
-{
-    corrections_suspend_faults(&table->corrections);
-}
-
 // Where functions overlap, the later one holds from its start, as in a binary search.
 static uint64_t clip_at_next(struct provider *provider, uint64_t number, uint64_t end)
 {

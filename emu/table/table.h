@@ -69,12 +69,6 @@ MUST_CHECK struct error *table_find_faults(struct table *table,
 MUST_CHECK struct error *table_audit(struct table *table, const struct described_function *function,
                                      const struct cfi_faults **out);
 
-// Whether table_audit has put faults of the function in force.
-bool table_has_faults_in(const struct table *table, const struct described_function *function);
-
-// Makes the rows what they were before any audit. Auditing a function again costs nothing.
-void table_suspend_faults(struct table *table);
-
 // Audits or examines the code at an address, and gives the rule that then holds there.
 MUST_CHECK struct error *table_rule_at(struct table *table, uint64_t address, struct rule *out);
 

@@ -1,12 +1,13 @@
 #include "runtime/go/labels.h"
 
 #include "code/machine.h"
+#include "runtime/go/arch.h"
 #include "runtime/go/assembly.h"
 
 // The setter is one store in the goroutine, beside a write barrier.
 static uint16_t find_field(struct code *code, struct range setter)
 {
-    const uint8_t g = code->arch->machine == EM_X86_64 ? 14 : 28;
+    const uint8_t g = PER_ARCH(go_arch, code->arch)->g;
     struct machine machine = machine_at_entry(code->arch);
     machine.tracking = TRACK_DATA;
     for (uint64_t address = setter.start; address < setter.end;) {

@@ -58,7 +58,7 @@ test_an_arm64_core_and_its_trimmed_case_are_corrected() {
 }
 
 # The wrong row reads its caller's return address, which follows an indirect call.
-test_a_case_has_the_true_stack_where_only_an_audit_doubts_it() {
+test_a_wrong_row_at_a_call_is_corrected_though_its_stack_is_complete() {
     cat >large.c <<'END'
 __attribute__((noipa)) void crash(void) { __builtin_trap(); }
 void large(void);
@@ -72,6 +72,8 @@ END
     build program ./large.c
     need gdb
     gdb -batch -nx -ex run -ex 'gcore core' ./program >/dev/null 2>&1
+    run corewind unwind --json core
+    expect_names "crash large skipped main"
     run corewind verify core
     expect_in "$STDOUT" stale_cfa
     corewind new --core core -o case.json

@@ -61,7 +61,7 @@ samples_have_their_goroutines_labels() {
     run corewind record --json -F 999 -- ./labelled
     expect_json '[.samples[] | [first(.names[] | strings | select(startswith("main.spin"))), .labels] | select(length == 2) |
         .[1] |= if length > 2 then [length, .key29] else . end] | unique' \
-        '[["main.spinBare",null],["main.spinMany",[30,"value29"]],["main.spinOne",{"trace":"größe\\x00\"1"}],["main.spinTwo",{"span":"2","trace":"größe\\x00\"1"}]]'
+        '[["main.spinBare",null],["main.spinMany",[30,"value29"]],["main.spinOne",{"trace":"größe\\x00\"1"}],["main.spinTwo",{"span":"2","trace":"größe\\x00\"1"}],["main.spinVast",{"corewind.labels":"lost"}]]'
     corewind record --format pprof -F 999 -o labelled.pprof -- ./labelled 2>log
     run go tool pprof -tags labelled.pprof
     expect_in "$STDOUT" "span:" "key29:" value29

@@ -43,7 +43,7 @@ static struct rig rig_with(const char *map, uint32_t size)
     struct rig rig = {0};
     assert_ok(host_open((struct engine_choice){"native"}, &arch_amd64,
                         &(struct config){.is_profile = true},
-                        (const struct map_size[]){{map, size}, {0}}, false, &rig.host));
+                        (const struct map_size[]){{map, size}, {0}}, &rig.host));
     return rig;
 }
 

@@ -48,7 +48,7 @@ static struct rig rig_for(const struct scenario *scenario, struct config config)
     struct rig rig = {scene_new(scenario)};
     const enum arch_id arch = rig.scene->space->arch->id;
     assert_ok(host_open((struct engine_choice){engine_kind}, rig.scene->space->arch, &config, NULL,
-                        false, &rig.host));
+                        &rig.host));
     rig.engine = rig.host.unwinder->engine;
     assert_ok(loader_new(rig.host.tables, rig.scene->space, false, &rig.loader));
     rig.scene->thread->regset[modes[arch].word] = modes[arch].user;

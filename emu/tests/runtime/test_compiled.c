@@ -100,8 +100,8 @@ static void a_pending_walk_foretells_each_function_that_a_whole_one_notes(void *
     struct space *space = subject.input->space;
     OWNED(host) struct host host = {0};
     OWNED(loader) struct loader *loader = NULL;
-    assert_ok(host_open((struct engine_choice){"native"}, space->arch, &(struct config){0}, NULL,
-                        false, &host));
+    assert_ok(
+        host_open((struct engine_choice){"native"}, space->arch, &(struct config){0}, NULL, &host));
     assert_ok(loader_new(host.tables, space, true, &loader));
     struct engine *engine = host.unwinder->engine;
     struct engine_program program;

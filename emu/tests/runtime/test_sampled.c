@@ -21,7 +21,7 @@ static void sampler_cleanup(struct sampler *sampler)
 static void sampler_open(struct space *space, struct sampler *out)
 {
     assert_ok(host_open((struct engine_choice){"native"}, space->arch, &(struct config){0}, NULL,
-                        false, &out->host));
+                        &out->host));
     assert_ok(loader_new(out->host.tables, space, true, &out->loader));
     vector_each(region, &space->snapshot->regions) {
         if (region->file)

@@ -1,10 +1,11 @@
-// Spins in four functions, each under labels of its own.
+// Spins in five functions, each under labels of its own.
 package main
 
 import (
 	"context"
 	"fmt"
 	"runtime/pprof"
+	"strings"
 )
 
 var sink int
@@ -27,6 +28,9 @@ func spinTwo() { spin() }
 //go:noinline
 func spinMany() { spin() }
 
+//go:noinline
+func spinVast() { spin() }
+
 func main() {
 	spinBare()
 	pprof.Do(context.Background(), pprof.Labels("trace", "größe\x00\"1"), func(traced context.Context) {
@@ -40,5 +44,9 @@ func main() {
 		many = append(many, fmt.Sprint("key", i), fmt.Sprint("value", i))
 	}
 	pprof.Do(context.Background(), pprof.Labels(many...), func(context.Context) { spinMany() })
+	for i := 1; i < len(many); i += 2 {
+		many[i] = strings.Repeat("v", 2000)
+	}
+	pprof.Do(context.Background(), pprof.Labels(many...), func(context.Context) { spinVast() })
 	spinBare()
 }
