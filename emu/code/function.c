@@ -101,22 +101,6 @@ static void add_seed(struct analysis *analysis, const struct machine *machine, b
         vector_push(&analysis->seeds, (struct seed){*machine, is_jump});
 }
 
-// Until it is bound, a PLT entry's slot leads back into the PLT.
-static void follow_indirect_jump(struct analysis *analysis, const struct instruction *instruction,
-                                 const struct machine *machine, uint64_t via)
-{
-    const struct value target = machine->registers[instruction->through];
-    if (!jumps_through_slot(instruction, machine)) {
-        add_seed(analysis, machine, true);
-        return;
-    }
-    struct reader slot = elf_file_bytes(analysis->code->module->file, (uint64_t)target.offset, 8);
-    const uint64_t unbound = read_u64(&slot);
-    if (unbound && unbound <= instruction_end(instruction) && code_at(analysis->code, unbound) &&
-        probe_entry(analysis->code, unbound, NULL) == PROBE_UNDECIDED)
-        analysis_flow_to(analysis, unbound, machine, via);
-}
-
 // A return with another stack, or to another place, is a switch of context and proves nothing.
 static bool is_bad_return(const struct machine *machine)
 {
@@ -129,6 +113,25 @@ static bool is_bad_return(const struct machine *machine)
         return value_is_from(sp, BASE_ALIGNED);
     return sp.offset != 0 ||
            (!pushes_return_address(arch) && machine->registers[link].kind == VALUE_UNKNOWN);
+}
+
+// After a call, a jump through a slot is a tail call, and needs the stack that a return does. Until
+// it is bound, a PLT entry's slot leads back into the PLT.
+static void follow_indirect_jump(struct analysis *analysis, const struct instruction *instruction,
+                                 const struct machine *machine, uint64_t via)
+{
+    const struct value target = machine->registers[instruction->through];
+    if (!jumps_through_slot(instruction, machine)) {
+        add_seed(analysis, machine, true);
+        return;
+    }
+    if (via && is_bad_return(machine))
+        fail(analysis, via);
+    struct reader slot = elf_file_bytes(analysis->code->module->file, (uint64_t)target.offset, 8);
+    const uint64_t unbound = read_u64(&slot);
+    if (unbound && unbound <= instruction_end(instruction) && code_at(analysis->code, unbound) &&
+        probe_entry(analysis->code, unbound, NULL) == PROBE_UNDECIDED)
+        analysis_flow_to(analysis, unbound, machine, via);
 }
 
 // Returns whether the next instruction follows for sure.

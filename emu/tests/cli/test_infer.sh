@@ -247,4 +247,21 @@ test_a_caller_is_right_after_its_callee_has_popped_the_arguments() {
     done
 }
 
+test_a_tail_call_shows_that_a_callee_behind_a_pointer_has_popped_its_arguments() {
+    need_amd64
+    cat >program.c <<'END'
+void pops(void), leaves(void);
+__attribute__((noipa)) void leaf(void) {}
+void (*volatile first)(void) = pops, (*volatile last)(void) = leaf;
+__asm__(".text\npops: .cfi_startproc\nret $16\n.cfi_endproc\n"
+        ".type leaves, @function\nleaves: sub $40, %rsp\ncall *first(%rip)\nsub $16, %rsp\n"
+        "call leaf\nadd $40, %rsp\njmp *last(%rip)\n.size leaves, . - leaves");
+__attribute__((noipa)) void skipped(void) { leaves(); }
+int main(void) { skipped(); }
+END
+    gcc -O1 -o program program.c
+    run corewind sweep --json --from main --limit 20 -- ./program
+    expect_json '[.wrong, .unknown, (.failures | map(.function) | unique)]' '[0,0,["leaves"]]'
+}
+
 run_tests "$@"
