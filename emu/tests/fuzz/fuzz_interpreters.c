@@ -3,6 +3,7 @@
 // runtime, and eight are bits to flip in it. The rest is a description, and its last four a
 // position in that.
 
+#include "base/hash_map.h"
 #include "symbols/frames.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/damage.h"
@@ -27,6 +28,18 @@ static void describe(struct runtime *runtime, struct reader input)
         require_printable(place);
 }
 
+static const struct reads *reads_of(struct subject *subject, size_t thread)
+{
+    static struct hash_map known = {.value_size = sizeof(struct reads)};
+    const uint64_t key[] = {(uintptr_t)subject, thread};
+    struct reads *reads = hash_map_find(&known, key, sizeof key);
+    if (!reads) {
+        reads = hash_map_insert(&known, key, sizeof key);
+        list_runtime_reads(subject, thread, reads);
+    }
+    return reads;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct subject subjects[COUNT_OF(names)];
@@ -37,15 +50,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         subject_open(names[which], subject);
     const __auto_type threads = &subject->input->space->snapshot->threads;
     const size_t thread = read_u8(&input) % threads->count;
-    OWNED(vector) struct reads reads = {0};
-    list_runtime_reads(subject, thread, &reads);
+    const struct reads *reads = reads_of(subject, thread);
     const size_t index = read_u16(&input);
     const uint64_t bits = read_u64(&input);
-    if (!reads.count)
+    if (!reads->count)
         return 0;
 
-    subject->damage->address = reads.items[index % reads.count].address;
-    subject->damage->value = reads.items[index % reads.count].value ^ bits;
+    subject->damage->address = reads->items[index % reads->count].address;
+    subject->damage->value = reads->items[index % reads->count].value ^ bits;
     require(!failed(replay_thread(subject->replayer, &threads->items[thread], &subject->stack)));
     subject->damage->address = 0;
     vector_each(frame, &subject->stack.frames)
