@@ -1,10 +1,7 @@
 #include "replay/loader.h"
 
 #include "code/planted.h"
-#include "code/sigreturn.h"
-#include "replay/stack_start.h"
-#include "space/files.h"
-#include "space/members.h"
+#include "replay/stretch.h"
 #include "table/infer.h"
 
 // Each wild return address gets a mapping of its own, and a profile can have no end of them.
@@ -126,60 +123,6 @@ static bool set_range(struct loader *loader, uint64_t first, uint64_t last,
     }
 }
 
-// qemu-user keeps its trampoline in an anonymous page. A return there is looked up one byte back.
-static bool find_unfiled_trampoline(struct space *space, uint64_t address, struct range *out)
-{
-    const struct region *region = snapshot_region_at(space->snapshot, address + 1);
-    if (!region || region->file || region->access & PF_W ||
-        !sigreturn_find(space->arch, read_space_code, space, address + 1, out) ||
-        sigreturn_pop_address(space->arch, read_space_code, space,
-                              out->start)) // It needs two rules.
-        return false;
-    out->start--;
-    return true;
-}
-
-// What the unwinder is to be told of an address. A module that is to be had has a table as well.
-struct description {
-    struct range range;
-    struct rule rule;
-    bool is_code;
-    bool is_stack_start;
-    struct runtime *runtime; // The one that has claimed the code, if any has.
-};
-
-// For anonymous code. A page that a runtime has added to its code has none.
-static bool may_have_trampoline(const struct snapshot *snapshot, const struct region *region)
-{
-    const struct region *below = snapshot_region_at(snapshot, region->range.start - 1);
-    return !(region->access & PF_W) && region->range.end - region->range.start <= MEMORY_PAGE &&
-           !(snapshot->is_live && below && !below->file && below->access == region->access);
-}
-
-// What is not code is described one address at a time, since little is known of what lies around
-// it. So is code that may have a trampoline in it, or a part that is placed.
-static struct description describe_other(struct space *space, uint64_t address, bool is_placed)
-{
-    struct range range = {address, address + 1};
-    if (find_unfiled_trampoline(space, address, &range))
-        return (struct description){range, rule_in_sigreturn(space->arch), .is_code = true};
-
-    const struct region *region = snapshot_region_at(space->snapshot, address);
-    const struct space_file *file = region ? space_file(space, region->file) : NULL;
-    const bool is_missing = file && file->state == FILE_MISSING;
-    if (is_placed || !region ||
-        !(region->access & (is_missing ? PF_X | REGION_ACCESS_UNKNOWN : PF_X)))
-        return (struct description){range, rule_at_entry(space->arch), false,
-                                    .is_stack_start = is_stack_start(space, address)};
-
-    const bool is_uniform = file ? !file->module : !may_have_trampoline(space->snapshot, region);
-    struct claim claim = {
-        is_uniform ? region->range : range,
-        .rule = rule_stop(is_missing ? END_MISSING_MODULE : END_ANONYMOUS_CODE, SOURCE_NONE)};
-    struct runtime *runtime = is_missing ? NULL : runtime_claim(space, address, &claim);
-    return (struct description){claim.range, claim.rule, .is_code = true, .runtime = runtime};
-}
-
 static struct held_table *hold_table(struct loader *loader, struct module *module)
 {
     struct held_table *held = hash_map_insert(&loader->held, &module, sizeof(struct module *));
@@ -281,22 +224,15 @@ static void set_program(struct mapping *mapping, struct runtime *runtime)
 static bool load_mapping(struct loader *loader, uint64_t address)
 {
     turn_ids_if_due(loader->tables);
-    if (loader->space->snapshot->is_live)
-        space_find_member_at(loader->space, address);
-    struct placement placement = {0};
-    const bool is_placed = space_place(loader->space, address, &placement);
-    const struct description description =
-        placement.is_code
-            ? (struct description){placement.range, rule_stop(END_MISSING_MODULE, SOURCE_NONE),
-                                   .is_code = true}
-            : describe_other(loader->space, address, is_placed);
-    struct mapping mapping = {description.range.start,
-                              description.range.end - 1,
+    const struct stretch stretch = stretch_at(loader->space, address);
+    const struct placement placement = stretch.placement;
+    struct mapping mapping = {stretch.range.start,
+                              stretch.range.end - 1,
                               placement.is_code ? placement.bias : 0,
                               ++tables_tenants(loader->tables)->last_id,
-                              .is_code = description.is_code,
-                              .is_stack_start = description.is_stack_start};
-    if (!page_cache_hold_rule(tables_cache(loader->tables), &description.rule, &mapping.rule))
+                              .is_code = stretch.is_code,
+                              .is_stack_start = stretch.is_stack_start};
+    if (!page_cache_hold_rule(tables_cache(loader->tables), &stretch.rule, &mapping.rule))
         return false;
     struct held_table *held = placement.is_code && placement.file->state != FILE_MISSING
                                   ? hold_table(loader, placement.file->module)
@@ -306,8 +242,7 @@ static bool load_mapping(struct loader *loader, uint64_t address)
         held->mapping_count++;
     mapping.table = table ? loaded_table_id(table) : 0;
     struct runtime *runtime =
-        table ? runtime_of(loader->space, placement.file, loader->runtime_frames)
-              : description.runtime;
+        table ? runtime_of(loader->space, placement.file, loader->runtime_frames) : stretch.runtime;
     const bool has_frames = loader->runtime_frames && runtime && runtime_has_frames(runtime->ops);
     if (loader->runtime_frames)
         set_program(&mapping, runtime);

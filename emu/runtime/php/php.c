@@ -32,6 +32,11 @@ struct php {
 };
 
 // The function that loads an extension compares that one's build id with its own.
+static void build_cleanup(struct build *build)
+{
+    free(build->whole_loop.items);
+}
+
 static struct error *find_layout(const struct anatomy *anatomy, const struct layout **out)
 {
     struct range loader;
@@ -68,7 +73,8 @@ static struct error *find_kind(const struct anatomy *anatomy, bool *is_hybrid)
 // What its pinned registers held for its caller is lost.
 static struct error *find_dispatch(const struct anatomy *anatomy, struct build *out)
 {
-    const uint8_t pinned = anatomy->code->arch->id == ARCH_AMD64 ? 14 : 27;
+    static const uint8_t first_pinned[] = {[ARCH_AMD64] = 14, [ARCH_ARM64] = 27};
+    const uint8_t pinned = first_pinned[anatomy->code->arch->id];
     const struct instruction *at = code_at(anatomy->code, out->loop.start);
     while (at && at->address < out->loop.end && !(at->flow == FLOW_JUMP && at->is_indirect))
         at = code_at(anatomy->code, instruction_end(at));
@@ -118,7 +124,7 @@ static struct runtime *php_open(struct space *space, struct module *module)
     struct build build = {0};
     struct error *error = examine(module, &build);
     if (error) {
-        free(build.whole_loop.items);
+        build_cleanup(&build);
         runtime_note_left_out(&php_runtime, space, module, error);
         return NULL;
     }
@@ -137,9 +143,8 @@ static bool php_load(struct runtime *runtime, uint64_t bias, struct runtime_data
 
 static void php_reread(struct runtime *runtime)
 {
-    struct build build = {0};
+    OWNED(build) struct build build = {0};
     error_free(examine(runtime->module, &build));
-    free(build.whole_loop.items);
 }
 
 static struct range php_pinning(const struct runtime *runtime)
@@ -172,7 +177,7 @@ static enum loop_role php_role(const struct runtime *runtime, struct seen_frame 
 
 static void php_cleanup(struct runtime *runtime)
 {
-    free(((struct php *)runtime)->build.whole_loop.items);
+    build_cleanup(&((struct php *)runtime)->build);
     interpreter_cleanup(runtime);
 }
 
