@@ -38,6 +38,7 @@ static bool fits_auxv(const struct load_hints *hints, const struct module *modul
 }
 
 // Neighbours of like access are one mapping to qemu, so only an end inside the module is sure.
+// musl leaves the gap before the next segment mapped as the code is.
 static bool is_mapped(const struct load_hints *hints, const struct module *module,
                       const GElf_Phdr *segment, const GElf_Phdr *next)
 {
@@ -50,7 +51,8 @@ static bool is_mapped(const struct load_hints *hints, const struct module *modul
             return false;
     }
     const bool ends_code = segment->p_flags & PF_X && next && !(next->p_flags & PF_X);
-    return !ends_code || !region || region->range.end == pages.end;
+    return !ends_code || !region || region->range.end == pages.end ||
+           region->range.end == hinted_pages(hints, module, next).start;
 }
 
 static bool fits_mappings(const struct load_hints *hints, const struct module *module)

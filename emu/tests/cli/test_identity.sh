@@ -229,6 +229,19 @@ test_an_unchanged_musl_program_gets_no_note() {
     done
 }
 
+# musl leaves the gap between a library's code and its data mapped as code.
+test_a_musl_library_fits_its_mappings_in_a_core_without_first_pages() {
+    need musl-gcc
+    musl-gcc -O2 -fno-optimize-sibling-calls -shared -fPIC -o library.so "$PROGRAMS/library.c" \
+        -Wl,-z,noseparate-code,-z,max-page-size=0x10000
+    musl-gcc -O2 -fno-optimize-sibling-calls -o program "$PROGRAMS/library_user.c" "$PWD/library.so"
+    start ./program
+    echo 0x01 >"/proc/$pid/coredump_filter"
+    core_by_kernel dump
+    run corewind unwind --json dump
+    expect_names "library_private library_entry main"
+}
+
 # Namesakes
 
 has_two_waiting() {
