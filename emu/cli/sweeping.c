@@ -1,7 +1,10 @@
 #include "cli/sweeping.h"
 
 #include <inttypes.h>
+#include <poll.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "cli/interruption.h"
 #include "cli/print.h"
@@ -51,6 +54,27 @@ struct error *check_saving(const struct options *options, const char *directory,
     return check_can_make_case(options->run.adapter, keeps_whole);
 }
 
+// Whether stdin is a pipe or a socket that has input, or may yet get some.
+static bool has_fleeting_input(void)
+{
+    struct stat status;
+    struct pollfd input = {STDIN_FILENO, .events = POLLIN};
+    return fstat(STDIN_FILENO, &status) == 0 &&
+           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) &&
+           !(poll(&input, 1, 0) == 1 && input.revents == POLLHUP);
+}
+
+// Running to the function may take a second run, which would not get such input again.
+static bool must_step(const struct options *options)
+{
+    if (options->sweep.step_all || !options->sweep.from || !has_fleeting_input())
+        return options->sweep.step_all;
+    print_note("stdin is a pipe, which cannot be read twice, so the program is stepped to '%s'; "
+               "for full speed, redirect stdin from a file or /dev/null",
+               options->sweep.from);
+    return true;
+}
+
 struct sweep_options sweep_options_of(const struct options *options)
 {
     return (struct sweep_options){
@@ -59,7 +83,7 @@ struct sweep_options sweep_options_of(const struct options *options)
         .engine = options->run.engine,
         .trusts_cfi = options->run.input.trusts_cfi,
         .from = options->sweep.from,
-        .steps_to_from = options->sweep.step_all,
+        .steps_to_from = must_step(options),
         .limit = options->sweep.limit,
         .notifier = {.take = show_note},
         .show_progress = show_progress,

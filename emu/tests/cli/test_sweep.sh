@@ -209,7 +209,7 @@ a_signal_frame_beneath_from_takes_a_second_run() {
 }
 on_both a_signal_frame_beneath_from_takes_a_second_run
 
-test_a_second_run_reads_a_file_on_stdin_from_where_the_first_did() {
+test_input_is_not_lost_to_a_second_run() {
     cat >program.c <<'END'
 #include <signal.h>
 #include <unistd.h>
@@ -223,6 +223,10 @@ END
     { read -r _ && run "${SWEEP[@]}" --from echo -- ./program; } <words
     expect_in "$STDERR" "is run a second time" given
     expect_not_in "$STDERR" later
+
+    run "${SWEEP[@]}" --from echo -- ./program < <(echo piped)
+    expect_in "$STDERR" "is stepped to 'echo'" piped
+    expect_not_in "$STDERR" "is run a second time"
 }
 
 test_a_program_on_musl_is_run_only_once() {
