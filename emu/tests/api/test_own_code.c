@@ -3,6 +3,7 @@
 #include "tests/support/test.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -11,6 +12,7 @@
 
 #include "api/corewind.h"
 #include "base/arch.h"
+#include "base/file.h"
 #include "base/range.h"
 
 #define STACK_SIZE (64U << 10)
@@ -33,8 +35,8 @@ static __attribute__((noinline, no_sanitize_address)) void take_sample(void)
     taken.caller = (uintptr_t)__builtin_return_address(0);
     const volatile uint64_t *sp =
         (const uint64_t *)taken.registers[arch->sp]; // NOLINT(performance-no-int-to-ptr)
-    // The environment lies above the bottom frame.
-    taken.stack_size = smaller(STACK_SIZE, (uintptr_t)environ - (uintptr_t)sp);
+    // The random bytes lie above the bottom frame.
+    taken.stack_size = smaller(STACK_SIZE, getauxval(AT_RANDOM) - (uintptr_t)sp);
     for (size_t i = 0; i < taken.stack_size / sizeof *sp; i++)
         taken.stack[i] = sp[i];
 }
@@ -132,6 +134,48 @@ static int note_bias(struct dl_phdr_info *program, size_t size, void *bias)
     return 1;
 }
 
+// Writes an image over the file, maps it, and names the function at an ELF address of it.
+static char *name_in_image(struct corewind_profiler *profiler, int file, const struct buffer *image,
+                           uint64_t address)
+{
+    const uint32_t self = (uint32_t)getpid();
+    const struct corewind_frame *frame = NULL;
+    assert_ok(write_at(file, 0, image->items, image->count));
+    void *mapped = mmap(NULL, image->count, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0);
+    report(profiler, (struct corewind_event){.kind = COREWIND_RUNNING, self});
+    taken.registers[arch_of_host()->pc] = (uintptr_t)mapped + address;
+    assert_null(corewind_stack_frame(unwind(profiler, self, 0), 0, COREWIND_NAMES, &frame));
+    munmap(mapped, image->count);
+    return copy_text(frame->function ?: "none");
+}
+
+static void a_file_that_is_rewritten_is_read_anew_with_its_process(void **state)
+{
+    static const char build_id_note[] = "\3\0\0\0GNU";
+    struct corewind_profiler *profiler = NULL;
+    OWNED(vector) struct buffer image = {0};
+    OWNED(descriptor) int file = open("plugin", O_RDWR | O_CREAT, 0700);
+    uint64_t bias = 0;
+    (void)state;
+    take_sample();
+    dl_iterate_phdr(note_bias, &bias);
+    const uint64_t address = taken.registers[arch_of_host()->pc] - bias;
+    assert_ok(read_whole_file("/proc/self/exe", &image));
+    assert_null(corewind_profiler_open(0, NULL, &profiler));
+    OWNED(heap) char *first = name_in_image(profiler, file, &image, address);
+    assert_string_equal(first, "take_sample");
+
+    const uint8_t *end = image.items + image.count;
+    for (uint8_t *name = image.items;
+         (name = memmem(name, (size_t)(end - name), first, strlen(first)));)
+        *name = 'm';
+    uint8_t *note = memmem(image.items, image.count, build_id_note, sizeof build_id_note);
+    note[sizeof build_id_note] ^= 1;
+    OWNED(heap) char *second = name_in_image(profiler, file, &image, address);
+    assert_string_equal(second, "make_sample");
+    corewind_profiler_close(profiler);
+}
+
 static uint64_t value_of(struct corewind_location location, uint64_t cfa)
 {
     const uint64_t address =
@@ -180,6 +224,7 @@ int main(void)
         cmocka_unit_test(a_child_has_its_parents_mappings_until_it_execs),
         cmocka_unit_test(a_sample_from_before_its_process_was_read_gets_no_frames),
         cmocka_unit_test(a_process_that_is_known_by_a_mapping_outlives_a_thread),
+        scratch_test(a_file_that_is_rewritten_is_read_anew_with_its_process),
         cmocka_unit_test(a_rule_leads_to_the_caller_and_the_entry_stub_is_the_bottom),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
