@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/profile_output.h"
 #include "output/sysprof_filter.h"
+#include "samples/backlog.h"
 #include "samples/perf_directory.h"
 
 // A recording has no process waiting on it, and ends, so it can do with more than `record`.
@@ -66,7 +67,7 @@ static bool would_replace(const char *output, const struct stat *input, const ch
 }
 
 static struct error *open_input(const struct options *options, bool is_filter,
-                                struct recording *out)
+                                struct recording *out, struct backlog **backlog)
 {
     const size_t count = options->operands.count + (options->own->input != NULL);
     if (count > 1 || (count == 0 && !is_filter))
@@ -84,9 +85,10 @@ static struct error *open_input(const struct options *options, bool is_filter,
         return error_from_errno("%s", file);
     if (would_replace(options->output, &input, out->directory))
         return error_new("%s: the output would replace the input", options->output);
-    if (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode))
-        outlast_first_interrupt();
-    return NULL;
+    if (!S_ISFIFO(input.st_mode) && !S_ISSOCK(input.st_mode))
+        return NULL;
+    outlast_first_interrupt();
+    return backlog_start(&out->stream->descriptor, backlog);
 }
 
 static struct error *write_profile(const struct options *options, const struct recording *recording,
@@ -110,6 +112,7 @@ static struct error *run(const struct options *options, enum status *status)
     TRY(choose_mode(options, is_filter, &mode));
     OWNED(finder) struct finder *finder = NULL;
     TRY(finder_new(&options->run.input.finder, &finder));
+    OWNED(backlog) struct backlog *backlog = NULL;
     OWNED(byte_stream) struct byte_stream stream = {.descriptor = -1};
     struct recording recording = {.stream = &stream,
                                   finder,
@@ -117,13 +120,13 @@ static struct error *run(const struct options *options, enum status *status)
                                   stderr_notifier,
                                   .may_ask_live_processes = true,
                                   .trusts_cfi = options->run.input.trusts_cfi};
-    TRY(open_input(options, is_filter, &recording));
+    TRY(open_input(options, is_filter, &recording, &backlog));
 
     struct profile_losses losses = {0};
     TRY(is_filter ? sysprof_filter(&recording, mode, options->output, &losses)
                   : write_profile(options, &recording, &losses));
     *status = losses.is_cut_off ? STATUS_FOUND : STATUS_GOOD;
-    return NULL;
+    return backlog ? error_wrap(backlog_check(backlog), "%s", recording.name) : NULL;
 }
 
 const struct command command_samples = {

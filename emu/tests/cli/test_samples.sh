@@ -194,6 +194,17 @@ test_the_file_form_may_come_through_a_pipe() {
     expect_same_file expected "$STDOUT"
 }
 
+# Nobody reads corewind's output until the whole recording has been written to it.
+test_a_recorder_is_not_kept_waiting() {
+    build_busy
+    record - -- ./busy 500 >pipe.data
+    corewind samples --json - <pipe.data >expected
+    (($(stat -c %s expected) > 2 * 65536)) || fail "the output fits in a pipe"
+    { cat pipe.data && touch written; } | corewind samples --json - |
+        { wait_until test -e written && cat; } >"$STDOUT"
+    expect_json .samples "$(jq -c .samples expected)"
+}
+
 test_another_build_is_refused_and_the_right_one_found() {
     local recording
     build_busy
