@@ -48,7 +48,7 @@ static struct error *run(const struct options *options, enum status *status)
 
 const struct command command_infer = {
     .name = "infer",
-    .operands = "ELF | DIR ...",
+    .operands = "ELF | DIR | ARCHIVE ...",
     .summary = "check rules inferred from machine code against a file's CFI",
     .details =
         "Hides the file's unwind data and debug file, infers rules from its code alone, and\n"

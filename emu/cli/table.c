@@ -242,7 +242,7 @@ static struct error *run(const struct options *options, enum status *status)
 
 const struct command command_table = {
     .name = "table",
-    .operands = "ELF | DIR ...",
+    .operands = "ELF | DIR | ARCHIVE ...",
     .summary = "print, measure or check the unwind table of an ELF file",
     .details =
         "Prints each row's addresses, source and rule. In a directory, files that are "

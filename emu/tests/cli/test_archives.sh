@@ -35,6 +35,16 @@ test_a_tarball_is_read_in_any_usual_compression() {
     done
 }
 
+test_table_checks_the_files_of_an_archive() {
+    make_tree
+    x86_64-linux-gnu-gcc -nostdlib -shared -o tree/lib/library -x assembler - \
+        <<<'.cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; ud2; .cfi_endproc'
+    bsdtar -czf input -C tree lib
+    run corewind table --check input
+    expect_status 0
+    expect_last_line "1 file: 2 rows compared with libdw, 0 unsupported, 0 different"
+}
+
 make_deb() {
     need dpkg-deb
     mkdir -p tree/DEBIAN
