@@ -46,6 +46,8 @@ static const char *keep_text(struct locations *locations, const char *text)
 
 static void describe_code(const struct module *module, struct profile_mapping *mapping)
 {
+    mapping->is_program =
+        module->file->header.e_type == ET_EXEC || module_dynamic(module, DT_FLAGS_1) & DF_1_PIE;
     OWNED(vector) struct ranges code = {0};
     module_code_ranges(module, &code);
     const GElf_Phdr *first =

@@ -27,7 +27,8 @@ struct profile_mapping {
     uint64_t file_size;   // Tells a stripped copy from its original. 0 if the file is missing.
     struct range code;    // Its ELF addresses; empty if they are not known.
     uint64_t code_offset; // In the file.
-    uint64_t index;       // Counts all that the profile has had, through any emptying.
+    bool is_program;
+    uint64_t index; // Counts all that the profile has had, through any emptying.
 };
 
 struct profile_thread {

@@ -238,12 +238,42 @@ static void put_sample(struct pprof *pprof, const struct profile *profile,
     put_one(pprof, samples, &sample);
 }
 
+// The program that has the most locations, or NULL.
+static const struct profile_mapping *busiest_program(const struct locations *locations)
+{
+    OWNED(hash_map) struct hash_map counts = {.value_size = sizeof(size_t)};
+    const struct profile_mapping *busiest = NULL;
+    size_t most = 0;
+    vector_each(location, &locations->by_id) {
+        const struct profile_mapping *mapping = (*location)->mapping;
+        if (!mapping || !mapping->is_program)
+            continue;
+        size_t *count = hash_map_insert(&counts, &mapping->index, sizeof mapping->index);
+        if (++*count > most) {
+            most = *count;
+            busiest = mapping;
+        }
+    }
+    return busiest;
+}
+
+// pprof takes the first for the main program.
+static void put_mappings(struct pprof *pprof, const struct locations *locations)
+{
+    const struct profile_mapping *first = busiest_program(locations);
+    if (first)
+        put_mapping(pprof, locations->naming, first->index + 1, first);
+    vector_each(mapping, &locations->mappings) {
+        if (*mapping != first)
+            put_mapping(pprof, locations->naming, (*mapping)->index + 1, *mapping);
+    }
+}
+
 static struct error *write_batch(struct profile *profile)
 {
     struct pprof *pprof = pprof_of(profile);
     const struct locations *locations = &profile->counts.locations;
-    vector_each(mapping, &locations->mappings)
-        put_mapping(pprof, locations->naming, (*mapping)->index + 1, *mapping);
+    put_mappings(pprof, locations);
     vector_each(location, &locations->by_id) {
         if (is_frame(*location))
             put_location(pprof, locations->naming, *location);

@@ -95,6 +95,14 @@ test_pprof_reads_the_stacks_that_are_folded() {
     expect_same_file <(folded) <(traces profile samples)
 }
 
+# The first page faults are the loader's.
+test_pprof_takes_the_program_for_the_main_file() {
+    record_shop -e page-faults -c 1
+    corewind samples recording --format pprof -o profile
+    run pprof -top profile
+    expect_in "$STDOUT" "File: shop" "Build ID: $(build_id shop)"
+}
+
 test_pprof_has_a_type_for_each_event() {
     record_shop -e cpu-clock -e page-faults
     corewind samples recording --format pprof -o profile
