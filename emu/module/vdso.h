@@ -7,6 +7,6 @@
 // A copy of the one that this process has, as a shared module; NULL if it has none.
 struct module *vdso_of_this_process(void);
 
-// The copy that `perf record` kept for a build id in hex, as a
-// shared module; NULL if there is none.
+// The copy that `perf record` kept for a build id in hex, as a shared module; NULL if there is
+// none.
 struct module *vdso_from_perf_cache(const char *build_id);

@@ -156,10 +156,12 @@ static uint32_t locate_thread(struct locations *locations, const struct sample *
 static uint32_t locate_kernel_frame(struct locations *locations, const struct sample *sample,
                                     size_t index)
 {
-    struct profile_location *location =
-        find(locations, (struct key){PROFILE_KERNEL, index == 0, .address = sample->kernel[index]});
+    struct kernel_names *names = locations->naming != NAMING_NONE ? sample->kernel_names : NULL;
+    struct key key = {PROFILE_KERNEL, index == 0, .address = sample->kernel[index]};
+    if (kernel_names_may_change(names, key.address))
+        key.name = keep_text(locations, kernel_frame_name(names, sample->kernel, index));
+    struct profile_location *location = find(locations, key);
     if (!location->text) {
-        struct kernel_names *names = locations->naming != NAMING_NONE ? sample->kernel_names : NULL;
         OWNED(heap) char *text = format("0x%" PRIx64, location->address);
         location->text = keep_text(locations, text);
         location->name = keep_text(locations, kernel_frame_name(names, sample->kernel, index));

@@ -12,9 +12,13 @@
 
 void recorded_kernel_cleanup(struct recorded_kernel *kernel)
 {
-    vector_each(extension, &kernel->extensions)
-        free(extension->name);
-    vector_cleanup(&kernel->extensions);
+    struct kernel_extensions *extensions = &kernel->extensions;
+    vector_each(module, &extensions->modules)
+        free(module->name);
+    vector_each(function, &extensions->generated)
+        free(function->name);
+    vector_cleanup(&extensions->modules);
+    vector_cleanup(&extensions->generated);
 }
 
 // perf gives "[NAME]", or the module's file, in whose name a dash stands for an underscore.
@@ -32,17 +36,19 @@ void recorded_kernel_take_map(struct recorded_kernel *kernel, const struct map_e
     if (strcmp(map->path, KERNEL_PATH "_text") == 0)
         kernel->text_address = map->offset;
     else
-        vector_push(&kernel->extensions,
-                    (struct kernel_extension){map->range.start, module_name(map->path)});
+        vector_push(&kernel->extensions.modules,
+                    (struct kernel_extension){map->range, module_name(map->path)});
 }
 
 void recorded_kernel_take_symbol(struct recorded_kernel *kernel, struct reader record)
 {
     perf_record_header(&record);
     const uint64_t address = read_u64(&record);
-    read_u64(&record); // Its size, its type, and whether it comes or goes.
-    vector_push(&kernel->extensions,
-                (struct kernel_extension){address, copy_text(read_string(&record))});
+    const struct range range = {address, address + read_u32(&record)};
+    read_u16(&record); // What has generated it.
+    if (!(read_u16(&record) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
+        vector_push(&kernel->extensions.generated,
+                    (struct kernel_extension){range, copy_text(read_string(&record))});
 }
 
 // The kernel's notes hold its build id.
@@ -71,8 +77,11 @@ struct kernel_names *recorded_kernel_names(const struct recorded_kernel *kernel,
                                            const struct perf_header *header, const char *directory)
 {
     OWNED(heap) char *own = directory ? path_join(directory, PERF_DIRECTORY_KALLSYMS) : NULL;
-    if (own && path_exists(own))
-        return kernel_names_new(own);
+    if (own && path_exists(own)) {
+        struct kernel_names *names = kernel_names_new(own);
+        kernel_names_confine(names, &kernel->extensions);
+        return names;
+    }
     if (!kernel->text_address)
         return NULL;
 

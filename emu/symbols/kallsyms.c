@@ -21,7 +21,7 @@ static bool parse_line(char *line, struct kernel_symbol *out)
 {
     char *rest = NULL;
     const uint64_t address = strtoull(line, &rest, 16);
-    if (!address || rest[0] != ' ' || !rest[1] || rest[2] != ' ' || !rest[3])
+    if (rest[0] != ' ' || !rest[1] || rest[2] != ' ' || !rest[3])
         return false;
     const bool is_code = strchr("tTwW", rest[1]);
     rest += 3;
@@ -30,15 +30,20 @@ static bool parse_line(char *line, struct kernel_symbol *out)
     return true;
 }
 
-static void parse_text(struct kallsyms *list)
+// False if any line is malformed.
+static bool parse_text(struct kallsyms *list)
 {
+    bool is_whole = true;
     char *rest = (char *)list->text.items;
-    for (char *line; (line = strsep(&rest, "\n"));) {
+    for (char *line; (line = strsep(&rest, "\r\n"));) {
         struct kernel_symbol symbol;
-        if (parse_line(line, &symbol))
+        if (!parse_line(line, &symbol))
+            is_whole &= !*line;
+        else if (symbol.address)
             vector_push(&list->symbols, symbol);
     }
     vector_sort_by_key(&list->symbols);
+    return is_whole;
 }
 
 void kallsyms_read(const char *path, struct kallsyms *out)
@@ -79,19 +84,22 @@ static size_t offset_beyond(struct reader text, uint64_t address)
     return left.start;
 }
 
-// That is all the names of the last symbol up to the address, and the one symbol after.
+// That is all the names of the last symbol up to the address, and a line on either side.
 void kallsyms_excerpt(struct reader text, uint64_t address, struct kallsyms *out)
 {
     const size_t next = offset_beyond(text, address);
     if (next == 0 || next == text.size)
         return;
     const struct range following = line_around(text, next);
-    const size_t first = offset_beyond(text, address_on(text, line_around(text, next - 1)) - 1);
-    if (first >= next || address_on(text, following) == UINT64_MAX)
+    const size_t names = offset_beyond(text, address_on(text, line_around(text, next - 1)) - 1);
+    const size_t first = names ? line_around(text, names - 1).start : 0;
+    if (names >= next || address_on(text, following) == UINT64_MAX ||
+        memchr(text.bytes + first, '\0', following.end - first))
         return;
     buffer_append(&out->text, text.bytes + first, following.end - first);
     vector_push(&out->text, '\0');
-    parse_text(out);
+    if (!parse_text(out))
+        out->symbols.count = 0;
 }
 
 static bool marks_end_of_code(const char *name)

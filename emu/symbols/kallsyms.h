@@ -24,7 +24,8 @@ void kallsyms_cleanup(struct kallsyms *list);
 // A file that is unreadable, or that hides its addresses (kernel.kptr_restrict), has no symbols.
 void kallsyms_read(const char *path, struct kallsyms *out);
 
-// Takes from a whole text only the kernel's own symbols that lie near an address.
+// Takes from a whole text only the kernel's own symbols that lie near an address. It takes none
+// if the text is damaged there.
 void kallsyms_excerpt(struct reader text, uint64_t address, struct kallsyms *out);
 
 // The function that has an address, or NULL.

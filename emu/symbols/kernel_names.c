@@ -59,28 +59,44 @@ static const struct kernel_symbol *find_in_copy(struct kernel_names *names, uint
     return kallsyms_find(nearby, address);
 }
 
+static const char *generated_name(const struct kernel_names *names, uint64_t address)
+{
+    for (size_t i = names->recorded ? names->recorded->generated.count : 0; i-- > 0;) {
+        const struct kernel_extension *function = &names->recorded->generated.items[i];
+        if (range_contains(function->range, address))
+            return function->name;
+    }
+    return NULL;
+}
+
 static bool was_recorded(const struct kernel_names *names, const struct kernel_symbol *symbol)
 {
-    vector_each(extension, names->recorded) {
-        if (strcmp(extension->name, symbol->module) == 0
-                ? extension->start == kallsyms_module_start(&names->list, symbol)
-                : extension->start == symbol->address && strcmp(extension->name, symbol->name) == 0)
-            return true;
+    vector_each(module, &names->recorded->modules) {
+        if (strcmp(module->name, symbol->module) == 0)
+            return module->range.start == kallsyms_module_start(&names->list, symbol);
     }
     return false;
+}
+
+static const char *listed_name(struct kernel_names *names, uint64_t address)
+{
+    kernel_names_read(names);
+    const struct kernel_symbol *symbol = kallsyms_find(&names->list, address);
+    if (!symbol || (symbol->module[0] && names->recorded && !was_recorded(names, symbol)))
+        return NULL;
+    return strcmp(symbol->module, "[bpf]") == 0 ? symbol->module : symbol->name;
 }
 
 static const char *name_at(struct kernel_names *names, uint64_t address)
 {
     const struct kernel_symbol *symbol =
         names->copy ? find_in_copy(names, address + names->shift) : NULL;
-    if (symbol)
-        return symbol->name;
-    kernel_names_read(names);
-    symbol = kallsyms_find(&names->list, address);
-    if (symbol && symbol->module[0] && names->recorded && !was_recorded(names, symbol))
-        return NULL;
-    return symbol ? symbol->name : NULL;
+    return symbol ? symbol->name : generated_name(names, address) ?: listed_name(names, address);
+}
+
+bool kernel_names_may_change(const struct kernel_names *names, uint64_t address)
+{
+    return names && generated_name(names, address);
 }
 
 const char *kernel_frame_name(struct kernel_names *names, const uint64_t *chain, size_t index)

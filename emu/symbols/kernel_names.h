@@ -4,25 +4,29 @@
 
 #include <stdbool.h>
 
-#include "base/vector.h"
+#include "base/range.h"
 
 #define KALLSYMS_PATH "/proc/kallsyms"
 
 struct kernel_names;
 
-// Code that was loaded into the kernel: a module, named as in "[xfs]", or one generated function.
 struct kernel_extension {
-    uint64_t start;
+    struct range range;
     char *name;
 };
 
-struct kernel_extensions VECTOR_OF(struct kernel_extension);
+// The code that has been loaded into a kernel, as a recording tells of it.
+struct kernel_extensions {
+    struct VECTOR_OF(struct kernel_extension) modules;   // Named as in "[xfs]".
+    struct VECTOR_OF(struct kernel_extension) generated; // Functions, as BPF's are; oldest first.
+};
 
-// Nothing is read until a name is wanted. `path` may be NULL.
+// Nothing is read until a name is wanted. BPF programs come and go, and the file lacks their sizes,
+// so it names them all "[bpf]". `path` may be NULL.
 struct kernel_names *kernel_names_new(const char *path);
 
-// For samples from before the file is read: an extension's functions are named only if it was at
-// the same place then. `recorded` must outlive the names.
+// For samples from before the file is read: a module's functions are named only if it was at the
+// same place then, and generated ones as they were recorded. `recorded` must outlive the names.
 void kernel_names_confine(struct kernel_names *names, const struct kernel_extensions *recorded);
 
 // Takes the kernel's own names from a copy that was made in any boot of the same build. That is
@@ -31,6 +35,9 @@ void kernel_names_add_copy(struct kernel_names *names, const char *path, uint64_
 
 // Reads the file now. That takes some 70 ms, which is too long to keep a live process waiting.
 void kernel_names_read(struct kernel_names *names);
+
+// Whether the address has had more than one name, or may yet.
+bool kernel_names_may_change(const struct kernel_names *names, uint64_t address);
 
 // The function of frame `index` in a call chain, leaf first. It lasts as long as `names`.
 // NULL if there is none, or if `names` is NULL.

@@ -98,5 +98,10 @@ void add_runtimes(void)
     add_link_map(2);
     static const char map[] = "10 40 JS:*work /a.js:1:2\n0x20 0x8 later\r\nf0 10 unfinished";
     add_seed("perf_map", map, strlen(map));
+    static const char kallsyms[] = "\x10\x01\0\x81\xff\xff\xff\xff"
+                                   "ffffffff81000000 T _text\nffffffff81000100 t first\n"
+                                   "ffffffff81000100 W alias\nffffffff81000200 T _etext\n"
+                                   "ffffffffc0000000 t loaded\t[tun]\n";
+    add_seed("kallsyms", kallsyms, sizeof kallsyms - 1);
     add_interpreters();
 }

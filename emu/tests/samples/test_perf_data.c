@@ -216,6 +216,32 @@ static void assert_refused(const struct buffer *bytes, const char *text)
     assert_fails_with(read_events(bytes, &log), text);
 }
 
+static void add_kernel_symbol(struct buffer *out, const char *name, uint64_t flags, uint64_t time)
+{
+    const size_t start = begin(out, PERF_RECORD_KSYMBOL, 0);
+    WORDS(out, 0x9000, 0x20 | flags << 48);
+    add_text(out, name);
+    end_at(out, start, time);
+}
+
+static void a_bpf_program_has_its_recorded_name_and_size(void **state)
+{
+    (void)state;
+    OWNED(vector) struct buffer bytes = pipe_of(usual_attr(AMD64_MASK));
+    add_map(&bytes, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]_text");
+    add_kernel_symbol(&bytes, "bpf_prog_first", 0, 2);
+    add_kernel_symbol(&bytes, "bpf_prog_second", 0, 3);
+    add_kernel_symbol(&bytes, "bpf_prog_first", PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER, 4);
+    OWNED(byte_stream) struct byte_stream stream = byte_stream_of(&bytes);
+    OWNED(perf_data) struct perf_data *data = NULL;
+    OWNED(event_log) struct event_log log = {0};
+    assert_ok(perf_data_open(&stream, NULL, &data));
+    assert_ok(perf_data_read(data, event_log_add, &log, &log.missing));
+    OWNED(kernel_names) struct kernel_names *names = perf_data_kernel_names(data);
+    assert_string_equal(kernel_frame_name(names, &(uint64_t){0x901f}, 0), "bpf_prog_second");
+    assert_null(kernel_frame_name(names, &(uint64_t){0x9020}, 0));
+}
+
 static void side_band_records_become_events(void **state)
 {
     (void)state;
@@ -577,6 +603,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(side_band_records_become_events),
+        cmocka_unit_test(a_bpf_program_has_its_recorded_name_and_size),
         cmocka_unit_test(the_total_of_lost_samples_is_not_counted_twice),
         cmocka_unit_test(registers_go_by_their_dwarf_numbers),
         cmocka_unit_test(arm64_is_known_by_its_name_or_by_its_registers),

@@ -77,21 +77,39 @@ static void a_copy_from_another_boot_gives_only_the_kernels_own_names(void **sta
 static void an_extension_is_named_only_where_the_recording_had_it(void **state)
 {
     (void)state;
-    struct kernel_extension then[] = {
-        {MODULES(0), "[veth]"}, {MODULES(0x9000), "[xfs]"}, {MODULES(0x20040), "bpf_prog_2"}};
+    struct kernel_extension modules[] = {{{MODULES(0)}, "[veth]"}, {{MODULES(0x9000)}, "[xfs]"}};
+    struct kernel_extension generated[] = {{{MODULES(0x20080), MODULES(0x20100)}, "older"},
+                                           {{MODULES(0x20080), MODULES(0x200c0)}, "newer"}};
+    const struct kernel_extensions then = {{modules, 2}, {generated, 2}};
     OWNED(kernel_names) struct kernel_names *names = names_from(kallsyms);
-    kernel_names_confine(names, &(struct kernel_extensions){then, COUNT_OF(then)});
+    assert_string_equal(name_as(names, MODULES(0x20050), 0), "[bpf]");
+    kernel_names_confine(names, &then);
     assert_string_equal(name_as(names, TEXT(0x200), 0), "next");
     assert_string_equal(name_as(names, MODULES(0x10), 0), "none");
     assert_string_equal(name_as(names, MODULES(0x9010), 0), "none");
     assert_string_equal(name_as(names, MODULES(0x20050), 0), "none");
+    assert_string_equal(name_as(names, MODULES(0x20090), 0), "newer");
 
-    then[0].name = "[tun]";
-    then[1].start = MODULES(0x8000);
-    then[2].name = "bpf_prog_1";
+    modules[0].name = "[tun]";
+    modules[1].range.start = MODULES(0x8000);
     assert_string_equal(name_as(names, MODULES(0x10), 0), "tun_poll");
     assert_string_equal(name_as(names, MODULES(0x9010), 0), "xfs_write");
-    assert_string_equal(name_as(names, MODULES(0x20050), 0), "bpf_prog_1");
+}
+
+static void damage_to_a_copy_changes_no_name(void **state)
+{
+    (void)state;
+    const size_t size = sizeof kallsyms - 1;
+    OWNED(kernel_names) struct kernel_names *whole = names_from(kallsyms);
+    for (size_t at = 0; at + 40 < size; at++) {
+        OWNED(heap) char *damaged = copy_text(kallsyms);
+        memset(damaged + at, 0, 40);
+        assert_ok(write_whole_file("copy", damaged, size, IF_EXISTS_REPLACE));
+        OWNED(kernel_names) struct kernel_names *names = kernel_names_new("kallsyms");
+        kernel_names_add_copy(names, "copy", TEXT(0));
+        for (uint64_t address = TEXT(0x80); address < TEXT(0x500); address += 0x80)
+            assert_string_equal(name_as(names, address, 0), name_as(whole, address, 0));
+    }
 }
 
 static void a_hidden_damaged_or_absent_list_gives_nothing(void **state)
@@ -117,6 +135,7 @@ int main(void)
         scratch_test(a_caller_is_named_by_its_call_unless_it_was_interrupted),
         scratch_test(a_copy_from_another_boot_gives_only_the_kernels_own_names),
         scratch_test(an_extension_is_named_only_where_the_recording_had_it),
+        scratch_test(damage_to_a_copy_changes_no_name),
         scratch_test(a_hidden_damaged_or_absent_list_gives_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
