@@ -26,6 +26,11 @@ struct adapter *adapter_new(const char *command, uint64_t timeout)
     return adapter;
 }
 
+struct adapter *adapter_copy(const struct adapter *adapter)
+{
+    return adapter_new(adapter->command, adapter->timeout);
+}
+
 void adapter_free(struct adapter *adapter)
 {
     if (!adapter)

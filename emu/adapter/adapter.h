@@ -20,6 +20,9 @@ struct adapters VECTOR_OF(struct adapter *);
 // `command` is a shipped name or a command for sh. The timeout is in seconds; 0 is the default.
 struct adapter *adapter_new(const char *command, uint64_t timeout);
 
+// Another of the same command, which fails or lasts on its own.
+struct adapter *adapter_copy(const struct adapter *adapter);
+
 // Ends its processes. Stacks that it has given must not be used afterwards.
 void adapter_free(struct adapter *adapter);
 DEFINE_CLEANUP(adapter)

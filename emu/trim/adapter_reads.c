@@ -10,6 +10,7 @@ struct lister {
     struct space *space;
     struct walker_options options;
     struct walker *walker;
+    struct adapter *expendable;  // For trials that it may not survive.
     struct ranges stack_regions; // Normalized.
     const struct ranges *kept;
     struct adapter_reads *out;
@@ -30,6 +31,7 @@ void adapter_reads_cleanup(struct adapter_reads *reads)
 static void lister_cleanup(struct lister *lister)
 {
     walker_free(lister->walker);
+    adapter_free(lister->expendable);
     stacks_cleanup(&lister->wanted);
     free(lister->data.items);
     free(lister->stack_regions.items);
@@ -55,7 +57,17 @@ static void add_guarded_regions(struct lister *lister)
     }
 }
 
-// Lists the words of a range that the filter drops, each cut to the range.
+static void list_unkept(const struct lister *lister, struct range range, struct ranges *out)
+{
+    for (uint64_t start = range.start, end; start < range.end; start = end + 1) {
+        for (end = start; end < range.end && !ranges_cover(lister->kept, end, 1);)
+            end++;
+        if (start < end)
+            vector_push(out, (struct range){start, end});
+    }
+}
+
+// Lists the words of a range that the filter drops, each cut to what is not kept anyway.
 static void list_dropped(const struct lister *lister, struct range range, struct ranges *dropped)
 {
     const struct snapshot *snapshot = lister->space->snapshot;
@@ -64,8 +76,8 @@ static void list_dropped(const struct lister *lister, struct range range, struct
         if (part.end - part.start == WORD &&
             is_address_or_small(snapshot, snapshot_word(snapshot, word)))
             vector_push(&lister->out->filtered, part);
-        else if (!ranges_cover(lister->kept, part.start, part.end - part.start))
-            vector_push(dropped, part);
+        else
+            list_unkept(lister, part, dropped);
     }
 }
 
@@ -118,13 +130,27 @@ static struct error *try_last_thread(struct lister *lister, bool *is_same)
 }
 
 // A new walker describes the process again, so that the adapter forgets what it has read of it.
-static struct error *try_process(struct lister *lister, bool *is_same)
+static struct error *try_all_threads(struct lister *lister, bool *is_same)
 {
     walker_free(TAKE(lister->walker));
-    TRY(walker_new(lister->space, &lister->options, &lister->walker));
+    struct walker_options options = lister->options;
+    options.adapter = lister->expendable = lister->expendable ?: adapter_copy(options.adapter);
+    TRY(walker_new(lister->space, &options, &lister->walker));
     *is_same = true;
     for (size_t i = 0; *is_same && i < lister->wanted.count; i++)
         TRY(try_thread(lister, i, is_same));
+    return NULL;
+}
+
+// An adapter that parses a runtime's data may die of zeros, which shows that it needs those words.
+static struct error *try_process(struct lister *lister, bool *is_same)
+{
+    OWNED(error) struct error *error = try_all_threads(lister, is_same);
+    if (!error || error->code != ADAPTER_FAILED || !lister->walker)
+        return TAKE(error);
+    walker_free(TAKE(lister->walker));
+    adapter_free(TAKE(lister->expendable));
+    *is_same = false;
     return NULL;
 }
 

@@ -299,12 +299,14 @@ test_options_for_our_own_unwinder_are_refused() {
 # Cases that are made with an adapter
 
 # Reads all of each stack, and a secret in the program's data. It shows one live word of a stack,
-# and with SHOW_DATA the secret, which it reads only once for a process.
+# and with SHOW_DATA the secret, which it reads only once for a process. With PARSE_DATA
+# it dies without that.
 readonly GREEDY='
 sp = registers.get("rsp") or registers["sp"]
 stack = next(m for m in process["mappings"] if int(m["start"], 16) <= sp < int(m["end"], 16))
 words = b"".join(read(a, 4096) or bytes(4096) for a in range(sp & ~4095, int(stack["end"], 16), 4096))
 process["data"] = process.get("data") or read(int(os.environ["DATA"], 16), 11)
+assert all(process["data"]) or "PARSE_DATA" not in os.environ
 frames, end = frames[:1] + ["shows " + repr(b"AAAAAAAA" in words)], "complete"
 frames += ["data " + repr(process["data"])] * ("SHOW_DATA" in os.environ)'
 
@@ -313,7 +315,7 @@ test_a_new_case_keeps_what_the_adapter_needs_and_no_other_secret() {
     DATA=$(readelf -sW secrets | awk '$8 == "initialised" { print $2 }')
     export DATA SECRET=environment:QZXJQZXJQZXJQZXJ
     start ./secrets main wait argument:QZXJQZXJQZXJ
-    local adapter
+    local adapter need
     adapter=$(scripted '{}' "$GREEDY")
     corewind new --pid "$pid" --unwinder "$adapter" -o case.json
     expect_equal '["scripted","shows True"]' "$(jq -c '[."made-with", .threads[0].frames[1]]' case.json)"
@@ -321,9 +323,11 @@ test_a_new_case_keeps_what_the_adapter_needs_and_no_other_secret() {
 
     plain_blob "$(jq -r '."coredump-ref"' case.json)" >kept.core
     expect_not_in kept.core QZXJ ZXJQ XJQZ JQZX AAAAAAAAA initial
-    SHOW_DATA=1 corewind new --pid "$pid" --unwinder "$adapter" -o shown.json
-    plain_blob "$(jq -r '."coredump-ref"' shown.json)" >shown.core
-    expect_in shown.core initialised
+    for need in SHOW_DATA PARSE_DATA; do
+        env "$need=1" "$COREWIND" new --pid "$pid" --unwinder "$adapter" -o "$need.json"
+        plain_blob "$(jq -r '."coredump-ref"' "$need.json")" >needed.core
+        expect_in needed.core initialised
+    done
     plain_blob "$(jq -r '.modules[0].ref' case.json)" >kept.module
     expect_same_file secrets kept.module
 
