@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -54,14 +55,16 @@ struct error *check_saving(const struct options *options, const char *directory,
     return check_can_make_case(options->run.adapter, keeps_whole);
 }
 
-// Whether stdin is a pipe or a socket that has input, or may yet get some.
+// Whether stdin is a pipe or a socket that has input. Its writer may only just have started.
 static bool has_fleeting_input(void)
 {
+    const int patience_ms = 100;
     struct stat status;
-    struct pollfd input = {STDIN_FILENO, .events = POLLIN};
+    int waiting = 0;
     return fstat(STDIN_FILENO, &status) == 0 &&
            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) &&
-           !(poll(&input, 1, 0) == 1 && input.revents == POLLHUP);
+           poll(&(struct pollfd){STDIN_FILENO, .events = POLLIN}, 1, patience_ms) == 1 &&
+           ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0;
 }
 
 // Running to the function may take a second run, which would not get such input again.
@@ -69,7 +72,7 @@ static bool must_step(const struct options *options)
 {
     if (options->sweep.step_all || !options->sweep.from || !has_fleeting_input())
         return options->sweep.step_all;
-    print_note("stdin is a pipe, which cannot be read twice, so the program is stepped to '%s'; "
+    print_note("stdin has input that cannot be read twice, so the program is stepped to '%s'; "
                "for full speed, redirect stdin from a file or /dev/null",
                options->sweep.from);
     return true;

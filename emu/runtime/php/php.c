@@ -31,12 +31,12 @@ struct php {
     struct build build;
 };
 
-// The function that loads an extension compares that one's build id with its own.
 static void build_cleanup(struct build *build)
 {
     free(build->whole_loop.items);
 }
 
+// The function that loads an extension compares that one's build id with its own.
 static struct error *find_layout(const struct anatomy *anatomy, const struct layout **out)
 {
     struct range loader;

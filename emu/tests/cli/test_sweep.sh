@@ -224,7 +224,8 @@ END
     expect_in "$STDERR" "is run a second time" given
     expect_not_in "$STDERR" later
 
-    run "${SWEEP[@]}" --from echo -- ./program < <(echo piped)
+    mkfifo pipe
+    { echo piped >&3 && run "${SWEEP[@]}" --from echo -- ./program <pipe; } 3<>pipe
     expect_in "$STDERR" "is stepped to 'echo'" piped
     expect_not_in "$STDERR" "is run a second time"
 }
