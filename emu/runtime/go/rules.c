@@ -34,6 +34,7 @@ static const struct {
     {"runtime.schedule", ROLE_SCHEDULER, false},
 
     // C calls these, and needs its registers back. Go code preserves none.
+    {"_cgo_topofstack", ROLE_IRREGULAR, true},
     {"_rt0_amd64_lib", ROLE_IRREGULAR, true},
     {"_rt0_arm64_lib", ROLE_IRREGULAR, true},
     {"_rt0_arm64_linux_lib", ROLE_IRREGULAR, true},
@@ -41,6 +42,7 @@ static const struct {
     {"runtime.racecallbackthunk", ROLE_IRREGULAR, true},
     {"runtime.sigprofNonGoWrapper", ROLE_IRREGULAR, true},
     {"runtime.sigtramp", ROLE_IRREGULAR, true},
+    {"setg_gcc", ROLE_IRREGULAR, true},
     {"sigprofNonGoWrapper", ROLE_IRREGULAR, true},
     // On arm64 it uses the slot of its return address for a temporary.
     {"internal/chacha8rand.block", ROLE_IRREGULAR, true},
@@ -164,6 +166,10 @@ static void extend_over_function(const struct described_function *listed, uint64
     struct go_values sizes = gopclntab_frame_sizes(table, &function);
     while (rows->cursor < end && go_values_next(&sizes)) {
         struct rule rule = rule_for_role(arch, role, sizes.value);
+        // C may have called assembly, and need the frame pointer, of which the table says nothing.
+        if (function.flags & GO_ASSEMBLY && role == ROLE_PLAIN && sizes.value > 0)
+            rule_save(&rule,
+                      (struct location){arch->calls.frame_pointer, .kind = LOCATION_UNDEFINED});
         const int32_t left = role == ROLE_PLAIN && go->second_half_of_pop
                                  ? go->second_half_of_pop(table, &sizes)
                                  : 0;

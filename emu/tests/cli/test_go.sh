@@ -104,6 +104,20 @@ test_table_has_the_frame_sizes_of_debug_frame() {
     expect_status 0
 }
 
+# C calls setg_gcc, and has its own frame in x29. Go's prologue overwrites that, and keeps it below
+# the stack pointer, where the ABI lets a callee destroy it.
+test_assembly_gives_its_caller_no_false_frame_pointer() {
+    need aarch64-linux-gnu-gcc aarch64-linux-gnu-objdump
+    local function address
+    ARCH=arm64 build_go debian parked "$PARKED" -cgo
+    for function in setg_gcc runtime.call16.abi0; do
+        address=$(aarch64-linux-gnu-objdump --disassemble="$function" parked |
+            awk '/\tblr?\t/ { print $1; exit }')
+        run corewind table --at "0x${address%:}" parked
+        expect_in "$STDOUT" x29=undefined
+    done
+}
+
 test_a_damaged_table_is_passed_over() {
     local offset
     build_go conda parked "$PARKED" -strip
