@@ -25,6 +25,7 @@ struct loaded_mapping {
     enum frame_kind frame_kind; // Of the frames in it.
     enum program program;       // That of its runtime, if walks are to run it.
     bool is_runtime_loaded;
+    uint64_t runtime_hash; // Of the data that was loaded.
 };
 
 // Both must outlive the loader. Freeing it takes the process out of the maps. For
