@@ -282,14 +282,6 @@ static struct loaded_mapping *find_mapping(const struct loader *loader, uint32_t
                                                              : NULL;
 }
 
-static uint64_t hash_of_data(const struct runtime_data *data)
-{
-    uint64_t hash = 1;
-    for (struct reader words = reader_of(data, sizeof *data, 0); reader_left(&words);)
-        hash = hash_mix(hash, read_u64(&words));
-    return hash;
-}
-
 // Returns whether the unwinder has anything new.
 static bool load_runtime(struct loader *loader, struct loaded_mapping *mapping)
 {
@@ -299,7 +291,7 @@ static bool load_runtime(struct loader *loader, struct loaded_mapping *mapping)
     const uint32_t id = (uint32_t)mapping->id;
     if (!runtime || !runtime->ops->load || !runtime->ops->load(runtime, mapping->bias, &data))
         return false;
-    const uint64_t hash = hash_of_data(&data);
+    const uint64_t hash = hash_bytes(&data, sizeof data);
     const bool is_new = !mapping->is_runtime_loaded || hash != mapping->runtime_hash;
     while (engine->ops->update(engine, &loader->runtimes_map, &id, &data) != 0) {
         if (!evict_for(loader, &loader->runtimes_map))

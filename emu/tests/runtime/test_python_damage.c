@@ -61,6 +61,7 @@ static void a_loop_in_a_thread_with_no_state_is_an_error(void **state)
     const uint64_t unused_key = UINT64_C(7) << 32;
     assert_int_equal(replay_damaged(&subject, 0, word, 0, false), END_RUNTIME_CORRUPT);
     assert_int_not_equal(replay_damaged(&subject, 0, word, unused_key | 1, false), END_COMPLETE);
+    assert_in_range(subject.damage->read_count, 1, MAX_FRAMES); // The key is asked for only once.
 }
 
 #define LOOP "_PyEval_EvalFrameDefault"

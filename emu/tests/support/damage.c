@@ -7,7 +7,8 @@
 
 static enum presence damaged_read(struct memory *memory, uint64_t address, void *out, size_t size)
 {
-    const struct damage *damage = (struct damage *)memory;
+    struct damage *damage = (struct damage *)memory;
+    damage->read_count++;
     const enum presence presence = damage->beneath->read(damage->beneath, address, out, size);
     if (damage->address - address >= size)
         return presence;

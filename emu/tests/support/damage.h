@@ -16,6 +16,7 @@ struct damage {
     uint64_t address;
     uint64_t value;
     bool is_lost;
+    size_t read_count; // Since the damage was set.
 };
 
 struct subject {
