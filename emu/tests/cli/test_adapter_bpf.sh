@@ -181,7 +181,7 @@ test_each_architecture_has_an_object_of_its_own() {
     expect_error "arm64/chain.json" "no \`load\` for arm64 came before it"
 }
 
-test_a_new_case_keeps_what_the_bytecode_read_and_no_more() {
+test_a_new_case_keeps_what_the_bytecode_needs_and_no_more() {
     local read_at='"constants": {"address": ADDRESS}'
     prepare
     cat >holder.c <<'END'
@@ -204,13 +204,27 @@ END
     start ./holder
     mkdir testdata coredumps
     script "$(load_with "${read_at/ADDRESS/4096000}")" "$(run_of send_word)"
-    corewind new --allow-incomplete --unwinder 'sh adapter.sh' --pid "$pid" -o case.json
+    corewind new --allow-incomplete --unwinder 'sh adapter.sh' --pid "$pid" -o unneeded.json
+    sed -i '$d' messages
+    cat >needy.sh <<'END'
+echo '{"type": "hello", "protocol": 1, "name": "messages", "archs": ["amd64", "arm64"]}'
+while read -r line; do
+    case $line in
+    *'"unwind"'*) cat messages ;;
+    *'"records"'*41414141*) echo '{"type": "frames", "frames": [], "end": "found"}' ;;
+    *'"records"'*) echo '{"type": "frames", "frames": [], "end": "not_found"}' ;;
+    esac
+done
+END
+    corewind new --allow-incomplete --unwinder 'sh needy.sh' --pid "$pid" -o case.json
     script "$(load_with "${read_at/ADDRESS/4096000}")" "$(run_of send_word)" \
         "$(load_with "${read_at/ADDRESS/4098000}")" "$(run_of send_word)"
     run corewind unwind --unwinder 'sh adapter.sh' case.json
     expect_status 1
     expect_in heard 41414141
     expect_not_in heard 42424242
+    plain_blob "$(jq -r '."coredump-ref"' unneeded.json)" >unneeded.core
+    expect_not_in unneeded.core AAAA
 }
 
 test_a_fault_in_the_bytecode_gives_its_source_line() {
