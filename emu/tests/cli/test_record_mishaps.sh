@@ -80,6 +80,7 @@ test_a_library_that_is_cut_short_does_not_end_the_profile() {
     build_libraries
     record_errands ./first.so stop mark call stop work
     wait_until grep -q first.so "/proc/$pid/maps"
+    wait_until is_in_state "$pid" S # By then it has read the headers too.
     stop_recorder
     run_to_next_stop
     : >first.so
