@@ -52,6 +52,18 @@ FUNCTION enum end request(struct walk *walk, enum request_kind kind, uint64_t ad
                                      : END_RULE_PENDING;
 }
 
+// Global, and with no branch, so that a read costs the verifier little more when it is explained.
+// Inlined, Linux 6.19 and 7.0 took ten times the instructions over Ruby's frames.
+FUNCTION int send_read(struct walk *walk, uint64_t address, uint32_t succeeded)
+{
+    REQUIRE(walk, 0);
+    walk->read = (struct read_record){RECORD_READ, (uint8_t)succeeded, walk->trace.end != END_NONE,
+                                      false,       sizeof walk->word,  address,
+                                      walk->word};
+    send(walk, &walk->read, sizeof walk->read);
+    return 0;
+}
+
 INLINE void explain_rule(struct walk *walk, const struct trace_frame *frame)
 {
     if (!config.explain)
@@ -62,20 +74,16 @@ INLINE void explain_rule(struct walk *walk, const struct trace_frame *frame)
 
 INLINE void explain_read(struct walk *walk, uint64_t address, bool succeeded)
 {
-    if (!config.explain)
-        return;
-    struct read_record record = {RECORD_READ, succeeded,         walk->trace.end != END_NONE,
-                                 false,       sizeof walk->word, address,
-                                 walk->word};
-    send(walk, &record, sizeof record);
+    if (config.explain)
+        send_read(walk, address, succeeded);
 }
 
 INLINE void explain_text(struct walk *walk, uint64_t address, uint16_t size, bool succeeded)
 {
     if (!config.explain)
         return;
-    struct read_record record = {RECORD_READ, succeeded, true, true, size, address, 0};
-    send(walk, &record, sizeof record);
+    walk->read = (struct read_record){RECORD_READ, succeeded, true, true, size, address, 0};
+    send(walk, &walk->read, sizeof walk->read);
 }
 
 INLINE void explain_step(struct walk *walk)

@@ -128,6 +128,7 @@ struct walk {
     union {
         struct request request;
         struct step_record explanation;
+        struct read_record read;
         struct start_record start;
         struct page_record page;
     };
