@@ -30,12 +30,15 @@ static void copy_likely_pages(const struct rounds *rounds, const struct snapshot
     page_copy_add(copy, &rounds->wanted);
 }
 
-// The frame pointer in the last frame of a walk; 0 if it is not known.
+// The frame pointer in the last frame of a walk; 0 if it is not known. Go's tables do not say where
+// a function saved it, so Go's first frame counts as the last.
 static uint64_t last_frame_pointer(struct snapshot *process, const struct thread *thread,
                                    const struct observations *observations)
 {
     struct registers last = thread_start(process, thread).registers;
     vector_each(seen, observations) {
+        if (seen->type == RECORD_RULE && seen->rule.source == SOURCE_GO)
+            break;
         if (seen->type == RECORD_STEP)
             last = seen->step.registers;
     }
