@@ -1,5 +1,6 @@
 #include "check/follower.h"
 
+#include "base/clock.h"
 #include "module/symbols.h"
 #include "runtime/runtime.h"
 #include "snapshot/process.h"
@@ -72,6 +73,8 @@ void follower_refresh_regions(const struct follower *follower, const struct task
 {
     struct process *process = task->process;
     const uint64_t before = digest_of_regions(process->space);
+    // A thread stops whenever it maps code, so none of that is older than this stop.
+    process->space->snapshot->regions_read_at = wall_clock_now();
     if (failed(follower->target->ops->read_regions(process->space->snapshot,
                                                    (pid_t)task->thread.lwp)) ||
         digest_of_regions(process->space) == before)

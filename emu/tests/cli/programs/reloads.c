@@ -25,6 +25,7 @@ int main(int count, char **arguments)
 {
     for (int i = 1; i < count; i++) {
         const int plugin = open("plugin.so", O_WRONLY | O_CREAT | O_TRUNC, 0700);
+        usleep(20000); // So that the file's times of birth and of writing are a tick apart.
         sendfile(plugin, open(arguments[i], O_RDONLY), NULL, 1 << 24);
         close(plugin);
         void *library = dlopen("./plugin.so", RTLD_NOW);
