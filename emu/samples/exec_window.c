@@ -44,9 +44,9 @@ static bool may_be_old(const struct exec_window *window, uint64_t time, uint64_t
 enum end exec_window_end(struct exec_window *window, uint64_t time, uint64_t pc,
                          struct kernel_stack kernel)
 {
-    // A child of vfork lets its parent run on, on the stack that they share, before any event tells
-    // of the exec. Only the kernel's frames show that it has come so far.
-    if (window->is_forked && kernel_stack_has(kernel, "begin_new_exec"))
+    // Before any event tells of the exec, a child of vfork lets its parent run on, on the stack
+    // that they share, and most kernels free the old memory. Only the kernel's frames show that.
+    if (kernel_stack_has(kernel, "begin_new_exec"))
         return END_COMPLETE;
     window->is_open = window->is_open && kernel.count && may_be_old(window, time, pc);
     window->old_pc = pc;

@@ -12,7 +12,6 @@
 // Zeroed, the window is closed.
 struct exec_window {
     bool is_open;
-    bool is_forked;     // The process has run no exec, so its memory may be on loan from vfork.
     uint64_t old_pc;    // That of its first sample; 0 before.
     uint64_t loaded_at; // When the vDSO was mapped; 0 before.
     struct ranges old_code;

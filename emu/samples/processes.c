@@ -196,7 +196,6 @@ static struct process *begin(struct processes *processes, const struct event *ev
 static struct process *fork_from(struct processes *processes, const struct event *event)
 {
     struct process *child = begin(processes, event);
-    child->exec_window.is_forked = true;
     struct process *parent = find(processes, event->parent_pid);
     if (is_live(processes) && event->parent_pid && event->parent_pid <= INT32_MAX) {
         parent = get_at(processes, event->parent_pid, event->time);

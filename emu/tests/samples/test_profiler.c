@@ -33,7 +33,7 @@ static enum end end_of(uint32_t pid, enum sample_abi abi, uint64_t root)
 
     struct event event = {EVENT_SAMPLE, pid, pid + 1,
                           .sample = {.abi = abi, .kernel = &root, .kernel_count = 1}};
-    event.sample.registers.value[arch_amd64.pc] = pid == CHILD ? code.range.start : 0;
+    event.sample.registers.value[arch_amd64.pc] = root == NEW_PROGRAM ? code.range.start : 0;
     struct sample sample;
     assert_ok(profiler_unwind(&profiler, &event, &sample));
     assert_int_equal(sample.stack->frames.count, 0);
@@ -67,6 +67,12 @@ static void a_child_that_has_let_its_parent_run_on_is_not_unwound(void **state)
     assert_int_equal(end_of(CHILD, SAMPLE_64_BIT, NEW_PROGRAM), END_COMPLETE);
 }
 
+static void a_program_that_is_freeing_its_memory_for_the_next_is_not_unwound(void **state)
+{
+    (void)state;
+    assert_int_equal(end_of(PROGRAM, SAMPLE_64_BIT, NEW_PROGRAM), END_COMPLETE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -74,6 +80,7 @@ int main(void)
         scratch_test(a_kernel_worker_in_a_program_is_complete_with_no_registers_or_cleared_ones),
         scratch_test(a_user_thread_whose_registers_are_missing_is_incomplete),
         scratch_test(a_child_that_has_let_its_parent_run_on_is_not_unwound),
+        scratch_test(a_program_that_is_freeing_its_memory_for_the_next_is_not_unwound),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
