@@ -19,11 +19,25 @@ struct lister {
     struct ranges *out;
 };
 
+// The kernel puts the first thread's stack above all other data.
+static uint64_t end_of_highest_data(const struct snapshot *snapshot)
+{
+    uint64_t end = 0;
+    vector_each(region, &snapshot->regions) {
+        if (!region->file && region->access & PF_W)
+            end = region->range.end;
+    }
+    return end;
+}
+
 // The first thread's stack ends in the strings of its arguments and environment, which follow the
-// bytes of AT_RANDOM. glibc and musl put any other's control block at the top of its stack.
+// bytes of AT_RANDOM; a sample may come without those. glibc and musl put any other's control block
+// at the top of its stack.
 static uint64_t top_of_own_stack(const struct snapshot *snapshot, const struct thread *thread)
 {
-    return thread->lwp == snapshot->pid ? snapshot_auxv(snapshot, AT_RANDOM) : thread->tls_base;
+    if (thread->lwp != snapshot->pid)
+        return thread->tls_base;
+    return snapshot_auxv(snapshot, AT_RANDOM) ?: end_of_highest_data(snapshot);
 }
 
 static bool is_on_own_stack(const struct lister *lister, uint64_t sp)
