@@ -52,8 +52,8 @@ FUNCTION enum end request(struct walk *walk, enum request_kind kind, uint64_t ad
                                      : END_RULE_PENDING;
 }
 
-// Global, and with no branch, so that a read costs the verifier little more when it is explained.
-// Inlined, Linux 6.19 and 7.0 took ten times the instructions over Ruby's frames.
+// Global, so that the verifier checks it once. Inlined at each read, it costs Linux 6.19 and 7.0
+// ten times the instructions in Ruby's program.
 FUNCTION int send_read(struct walk *walk, uint64_t address, uint32_t succeeded)
 {
     REQUIRE(walk, 0);
